@@ -71,7 +71,8 @@ def to_labels(values: pd.Series | np.ndarray) -> Labels:
         column = pd.Categorical(values)
         codes, levels = column.codes.astype(np.intp), column.categories
     elif isinstance(values.dtype, np.dtype) and values.dtype.kind == "i":
-        codes, levels = _ranks(np.asarray(values, np.int64))
+        codes, levels = _ranks(np.asarray(getattr(values, "array", values), np.int64))
+        return Labels(codes, pd.Index(levels))
     else:
         codes, levels = pd.factorize(values, sort=not types.is_string_dtype(values.dtype))
     if not types.is_string_dtype(levels.dtype) or pd.Index(levels).inferred_type in _DATE_KINDS:
@@ -171,6 +172,7 @@ class Rows:
             for name, values in self._read.items()
         }
         self.positions = np.flatnonzero(~np.any([np.zeros(len(data), bool), *missing.values()], axis=0))
+        self._is_whole = len(self.positions) == len(data)
         if not len(self) and not allow_empty:
             worst = max(missing, key=lambda name: missing[name].sum())
             raise DataError(
@@ -183,11 +185,12 @@ class Rows:
 
     @property
     def index(self) -> pd.Index:
-        return self.data.index if len(self) == len(self.data) else self.data.index[self.positions]
+        return self.data.index if self._is_whole else self.data.index[self.positions]
 
     def copy_columns(self) -> dict[str, Any]:
         """These rows of each column, safe from later changes to the caller's frame."""
-        return {name: series.array.take(self.positions) for name, series in self._columns.items()}
+        arrays = {name: series.array for name, series in self._columns.items()}
+        return {name: array.copy() if self._is_whole else array.take(self.positions) for name, array in arrays.items()}
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """Values of these rows put back in their places in ``data``, with NaN elsewhere."""
@@ -215,7 +218,7 @@ class Rows:
 
     def groups_lost(self, names: Sequence[str]) -> int:
         """How many groups had no complete row."""
-        if len(self) == len(self.data):
+        if self._is_whole:
             return 0
         codes = np.array([self._all_labels(name).codes for name in names])
         before = combine(list(codes[:, (codes >= 0).all(axis=0)]))

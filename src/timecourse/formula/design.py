@@ -7,6 +7,7 @@ from math import prod
 import formulaic
 import numpy as np
 import pandas as pd
+from scipy.linalg import lapack
 
 from timecourse.checks import DataError, Rows, label_text
 from timecourse.formula.expressions import Variable
@@ -104,19 +105,19 @@ def orthonormalise(matrix: np.ndarray, names: list[str], role: str) -> tuple[np.
     if p > n:
         raise DataError(f"There are {p} {role} but only {n} complete rows: simplify the model.")
     shift = np.eye(p)
+    centred = np.array(matrix, order="F")
     if p > 1 and (matrix[:, 0] == 1).all():
-        shift[0, 1:] = -matrix[:, 1:].mean(axis=0)
-        centred = matrix + np.append(0, shift[0, 1:])
-    else:
-        centred = matrix
-    r = np.asarray(np.linalg.qr(centred, mode="r"))
-    size = np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
-    aliased = np.abs(np.diag(r)) <= np.maximum(1e-9 * np.linalg.norm(r, axis=0), 1e-13 * size)
+        shift[0, 1:] = centred[:, 1:].sum(axis=0) / -n
+        centred[:, 1:] += shift[0, 1:]
+    # For a few columns, np.linalg.qr and inv spend longer on checks and copies than on the answer.
+    r = np.triu(lapack.dgeqrf(centred, lwork=64 * p)[0][:p])
+    size = np.sqrt(np.vecdot(matrix, matrix, axis=0))
+    aliased = np.abs(r.diagonal()) <= np.maximum(1e-9 * np.sqrt(np.vecdot(r, r, axis=0)), 1e-13 * size)
     if aliased.any():
         j = int(aliased.argmax())
         weights = np.abs(shift[:j, :j] @ np.linalg.solve(r[:j, :j], r[:j, j]) - shift[:j, j]) * size[:j]
         others = [repr(name) for name, weight in zip(names, weights, strict=False) if weight > 1e-6 * size[j]]
         cause = f"is a combination of {', '.join(others)}" if others else "is zero in every complete row"
         raise DataError(f"The {role} are aliased: {names[j]!r} {cause}. Drop a term, or merge empty cells.")
-    inverse = np.linalg.inv(r) * np.sign(np.diag(r))
-    return centred @ inverse, shift @ inverse
+    inverse = lapack.dtrtri(r)[0] * np.sign(r.diagonal())
+    return inverse.T.dot(centred.T).T, shift.dot(inverse)

@@ -17,6 +17,11 @@ def transpose(a: np.ndarray) -> np.ndarray:
     return a.transpose(1, 0, 2)
 
 
+def by_trial(a: np.ndarray, trials: int) -> np.ndarray:
+    """A stack that holds each group once for each trial, with the trial on an axis of its own."""
+    return a.reshape(*a.shape[:2], -1, trials)
+
+
 def multiply(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """``a[g] @ b[g]``. A stack of one matrix in ``a`` serves every group."""
     (i, k, groups), j = a.shape, b.shape[1]
@@ -32,15 +37,18 @@ def multiply(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def premultiply(matrix: np.ndarray | sparse.sparray, b: np.ndarray) -> np.ndarray:
-    """``matrix @ b[g]``."""
+    """``matrix @ b[g]``, for one matrix or a stack."""
+    if matrix.ndim == 3:
+        return multiply(matrix, b)
     return (matrix @ b.reshape(len(b), -1)).reshape(-1, *b.shape[1:])
 
 
-def sum_products(a: np.ndarray, b: np.ndarray, starts: np.ndarray) -> np.ndarray:
+def sum_products(a: np.ndarray, b: np.ndarray, starts: np.ndarray, trials: int) -> np.ndarray:
     """The sum of ``a[g].T @ b[g]`` over each run of groups; the runs begin at ``starts``."""
-    if len(starts) == 1:
+    if len(starts) == trials == 1:
         return (transpose(a).reshape(a.shape[1], -1) @ transpose(b).reshape(b.shape[1], -1).T)[:, :, None]
-    return np.add.reduceat(multiply(transpose(a), b), starts, axis=2)
+    sums = np.add.reduceat(by_trial(multiply(transpose(a), b), trials), starts, axis=2)
+    return sums.reshape(*sums.shape[:2], -1)
 
 
 def invert(a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -59,7 +67,7 @@ def invert(a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         inverse = half + half.T
         inverse.flat[:: size + 1] = half.diagonal()
         return inverse[:, :, None], 2 * np.log(root.diagonal()).sum(keepdims=True)
-    if size > 8:
+    if size > 8 or a.shape[2] < 20:
         roots = np.linalg.cholesky(_groups_first(a))
         return np.linalg.inv(_groups_first(a)).transpose(1, 2, 0), 2 * np.log(np.einsum("gii->gi", roots)).sum(axis=1)
     # Gauss-Jordan elimination, all groups at once.

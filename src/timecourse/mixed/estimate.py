@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import lapack
 
 from timecourse.checks import DataError
 from timecourse.mixed.identify import require_identified
 from timecourse.mixed.model import Model
-from timecourse.mixed.optimise import Optimum, descend, minimise
+from timecourse.mixed.moments import moment_start
+from timecourse.mixed.optimise import Optimum, descend, minimise, with_hessian
 from timecourse.mixed.terms import Term
 
 # On the solver's scale, a θ this small moves a group's prediction by a millionth of its own evidence.
@@ -45,10 +47,10 @@ class Estimate:
             (term, theta[place.theta]) for term, place in zip(self.model.terms, self.model.layout.places, strict=True)
         ]
 
-    @property
+    @cached_property
     def singular(self) -> bool:
         factors = [term.factor(theta) for term, theta in self.thetas() if not term.is_smooth]
-        return any(np.linalg.svd(factor, compute_uv=False)[-1] < ZERO for factor in factors)
+        return any(lapack.dgesdd(factor, compute_uv=False)[1][-1] < ZERO for factor in factors)
 
 
 def estimate(model: Model, by_gcv: bool = False, check_design: bool = True) -> Estimate:
@@ -92,18 +94,22 @@ def _best_optimum(model: Model) -> Optimum:
     With the lagged outcome as a predictor there is often a second one where the random effects vanish. A small study
     that barely determines its variances can have others anywhere, so it gets more starts.
     """
-    best = minimise(model.deviance, model.start, model.curvature)
+    objective, first = model.deviance, model.start
+    if model.is_light and model.n_free:
+        objective = with_hessian(model.deviances, model.n_free)
+        first = first if model.smooths else moment_start(model)
+    best = minimise(objective, first, model.curvature)
     is_theta = np.arange(len(model.start)) < model.n_free
     without = np.where(is_theta, 0.0, best.point.x)
     if model.smooths:
         return best
-    if model.n_free and model.deviance(without, with_gradient=False).value < best.point.value - 1e-4:
-        best = minimise(model.deviance, without, model.curvature)
+    if model.n_free and model.deviance_without_effects(without[model.n_free :]) < best.point.value - 1e-4:
+        best = minimise(objective, without, model.curvature)
     if model.n > SMALL_STUDY or not (best.is_flat or (best.covariance.diagonal() > 0.25).any()):
         return best
     for stretch, shift in [(0.2, 1.0), (2.5, -1.0), (0.2, -1.0), (2.5, 1.0)][: 2 if is_theta.all() else 4]:
-        start = model.deviance(np.where(is_theta, model.start * stretch, model.start + shift))
-        point = descend(model.deviance, start, np.diag(model.curvature))
+        start = objective(np.where(is_theta, model.start * stretch, model.start + shift))
+        point = descend(objective, start, np.diag(model.curvature))
         if point.value < best.point.value - 1e-4:
-            best = minimise(model.deviance, point.x, model.curvature)
+            best = minimise(objective, point.x, model.curvature)
     return best

@@ -19,6 +19,8 @@ from timecourse.replicates import Seed
 from timecourse.report import Part, Report
 from timecourse.slopes import jacobian
 
+_VARIANCE_COLUMNS = pd.Index(["variance", "sd"])
+
 
 class MixedFit(Report):
     """A fitted mixed model. Tables are DataFrames; per-row results are Series on the caller's index.
@@ -134,7 +136,7 @@ class MixedFit(Report):
     def variances(self) -> pd.DataFrame:
         """The variance and SD of each random effect, by group and term, and then of the residual."""
         variance, index = self._components("var", ["group", "term"])
-        return pd.DataFrame(np.transpose([variance, np.sqrt(variance)]), index, ["variance", "sd"])
+        return pd.DataFrame(np.array([variance, np.sqrt(variance)]).T, index, _VARIANCE_COLUMNS.view(), copy=False)
 
     @property
     def correlations(self) -> pd.DataFrame:

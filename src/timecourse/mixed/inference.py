@@ -9,6 +9,9 @@ from scipy import special
 from timecourse.checks import tail_area
 from timecourse.mixed.estimate import Estimate
 
+# Made once: pandas takes longer over a list of names than over the rest of a small table.
+_T_COLUMNS = pd.Index(["estimate", "se", "df", "t", "p", "low", "high"])
+
 
 def fixed_covariance(estimate: Estimate) -> np.ndarray:
     """cov(β) on the model's q."""
@@ -22,10 +25,10 @@ def satterthwaite(estimate: Estimate, weights: np.ndarray) -> tuple[np.ndarray, 
     df = 2 / var(log f). With σ² profiled out, var(log f) = g′ cov(x) g + 2 / ν, where g = ∂ log f / ∂x.
     """
     optimum, p = estimate.optimum, weights.shape[1]
-    variance = ((weights @ fixed_covariance(estimate)) * weights).sum(axis=1)
+    variance = np.vecdot(weights @ fixed_covariance(estimate), weights)
     if estimate.by_gcv:
         return variance, np.full(len(weights), estimate.model.n - estimate.model.gcv_parts(estimate.x)[1])
-    slopes = np.array([((weights @ slope.reshape(p, p)) * weights).sum(axis=1) for slope in optimum.slopes[:, 1:]])
+    slopes = np.array([np.vecdot(weights @ slope.reshape(p, p), weights) for slope in optimum.slopes[:, 1:]])
     g = slopes.reshape(-1, len(weights)) / np.where(variance > 0, variance, np.inf)
     return variance, 2 / (((optimum.covariance @ g) * g).sum(axis=0) + 2 / estimate.model.nu)
 
@@ -36,7 +39,7 @@ def t_table(names: Sequence, estimate: np.ndarray, variance: np.ndarray, df: np.
         t = estimate / se
     margin = -special.stdtrit(df, tail_area(level)) * se
     columns = [estimate, se, df, t, 2 * special.stdtr(df, -np.abs(t)), estimate - margin, estimate + margin]
-    return pd.DataFrame(np.transpose(columns), names, ["estimate", "se", "df", "t", "p", "low", "high"])
+    return pd.DataFrame(np.array(columns).T, names, _T_COLUMNS.view(), copy=False)
 
 
 def f_test(estimate: Estimate, beta: np.ndarray, weights: np.ndarray) -> pd.Series:

@@ -12,8 +12,9 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from timecourse.checks import DataError, combine, is_nested, per_group
+from timecourse.checks import DataError, is_nested, per_group
 from timecourse.formula.design import MAX_CELLS
+from timecourse.mixed.blocks import transpose
 from timecourse.mixed.terms import Term
 
 MAX_CROSSED = 4_000
@@ -42,14 +43,20 @@ class Level:
         """For each outer level, where each of its groups' members begin."""
         return [np.searchsorted(groups, np.arange(groups[-1] + 1)) for groups in self.ancestors]
 
-    def factor(self, theta: np.ndarray) -> Matrix:
-        """Λ, which is the same for every group of the level."""
-        row, column, which = self.cells
-        if self.width > _SPARSE_FROM:
-            return sparse.csr_array((theta[which], (row, column)), shape=(self.width, self.width))
-        factor = np.zeros((self.width, self.width))
-        factor[row, column] = theta[which]
-        return factor
+    def factors(self, theta: np.ndarray) -> tuple[Matrix, Matrix]:
+        """Λ and Λ′. At one trial of θ, one matrix serves every group of the level; at several, it takes a stack."""
+        (row, column, which), q, trials = self.cells, self.width, theta.shape[1]
+        if trials > 1:
+            stack = np.zeros((q, q, self.size, trials))
+            stack[row, column] = theta[which, None]
+            stack = stack.reshape(q, q, -1)
+            return stack, transpose(stack)
+        if q > _SPARSE_FROM:
+            factor = sparse.csr_array((theta[which, 0], (row, column)), shape=(q, q))
+        else:
+            factor = np.zeros((q, q))
+            factor[row, column] = theta[which, 0]
+        return factor, factor.T
 
 
 @dataclass
@@ -104,7 +111,7 @@ class Layout:
         """The rows C = [Z₁ Z₂ … X y], each in the columns of its own groups. Sparse if wide, unless ``dense``."""
         if not self._is_wide:
             order = sorted(range(len(zs)), key=lambda i: self.places[i].level)
-            return np.concatenate([*(zs[i] for i in order), fixed], axis=1, out=np.empty((len(fixed), self.width)))
+            return _by_rows([*(zs[i] for i in order), fixed])
         n = len(fixed)
         if dense and n * self.width > MAX_CELLS:
             raise DataError(
@@ -133,19 +140,34 @@ class Layout:
         ]
 
 
+def _by_rows(parts: list[np.ndarray]) -> np.ndarray:
+    """The matrices side by side, stored row after row. NumPy copies a narrow one much faster a column at a time."""
+    rows, first = np.empty((len(parts[0]), sum(part.shape[1] for part in parts))), 0
+    for part in parts:
+        for piece in part.T[:, :, None] if part.shape[1] < 5 else [part]:
+            rows[:, first : first + piece.shape[1]] = piece
+            first += piece.shape[1]
+    return rows
+
+
 def _sums(rows: Matrix, level: Level, codes: np.ndarray, size: int) -> np.ndarray:
-    z, q = rows[:, level.columns], level.width
+    sums = grouped_products(rows[:, level.columns], rows, codes, size)
+    return np.ascontiguousarray(sums[:, :, level.columns.start :].transpose(1, 2, 0))
+
+
+def grouped_products(z: Matrix, rows: Matrix, codes: np.ndarray, size: int) -> np.ndarray:
+    """``z.T @ rows`` within each of ``size`` groups, with the group as the first axis."""
+    q = z.shape[1]
     if size == 1:
         spread = z.T
     elif isinstance(z, np.ndarray):
-        places, ends = (codes * q)[:, None] + np.arange(q), np.arange(0, z.size + 1, q)
-        spread = sparse.csc_array((z.ravel(), places.ravel(), ends), shape=(size * q, len(codes)))
+        places, ends = np.arange(size * q).reshape(size, q).take(codes, axis=0), np.arange(0, z.size + 1, q)
+        spread = sparse.csc_array((_by_rows([z]).ravel(), places.ravel(), ends), shape=(size * q, len(codes)))
     else:
         places = np.repeat(codes * q, np.diff(z.indptr)) + z.indices
         spread = sparse.csc_array((z.data, places, z.indptr), shape=(size * q, len(codes)))
     product = spread @ rows
-    product = product if isinstance(product, np.ndarray) else product.toarray()
-    return np.ascontiguousarray(product.reshape(size, q, -1)[:, :, level.columns.start :].transpose(1, 2, 0))
+    return (product if isinstance(product, np.ndarray) else product.toarray()).reshape(size, q, -1)
 
 
 def _chain(terms: list[Term], n_rows: int, series: np.ndarray | None) -> list[np.ndarray]:
@@ -162,8 +184,7 @@ def _chain(terms: list[Term], n_rows: int, series: np.ndarray | None) -> list[np
             chain.append(codes)
     ordered = [np.zeros(n_rows, np.intp)]
     for codes in sorted(chain, key=np.max):
-        parents = per_group(ordered[-1], codes)
-        ordered.append(combine([parents, np.arange(len(parents))])[codes])
+        ordered.append(_ranks(per_group(ordered[-1], codes))[codes])
     return ordered[::-1]
 
 
@@ -171,9 +192,14 @@ def _strictly_nested(inner: np.ndarray, outer: np.ndarray) -> bool:
     return inner.max() > outer.max() and is_nested(inner, outer)
 
 
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """Each entry's place in sorted order; ties keep their own."""
+    ranks = np.empty_like(values)
+    ranks[values.argsort(kind="stable")] = np.arange(len(values))
+    return ranks
+
+
 def _rank_within(host: np.ndarray) -> np.ndarray:
     """0 for the first entry with each value, 1 for the second, and so on."""
-    order = np.argsort(host, kind="stable")
-    rank = np.empty_like(order)
-    rank[order] = np.arange(len(host)) - np.searchsorted(host[order], host[order])
-    return rank
+    counts = np.bincount(host)
+    return _ranks(host) - (counts.cumsum() - counts)[host]

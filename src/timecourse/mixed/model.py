@@ -12,6 +12,7 @@ zero, so that it can reach a variance of zero, and logarithmic far from it.
 
 import copy
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,8 +21,8 @@ from timecourse.checks import DataError, Rows
 from timecourse.formula import Design, Formula, Variable, orthonormalise
 from timecourse.mixed.layout import Layout
 from timecourse.mixed.noise import Noise
-from timecourse.mixed.optimise import Point
-from timecourse.mixed.products import Solved, products
+from timecourse.mixed.optimise import Point, Points
+from timecourse.mixed.products import Constant, Solved, products
 from timecourse.mixed.smooths import smooth_terms
 from timecourse.mixed.solver import Elimination
 from timecourse.mixed.terms import random_term
@@ -91,32 +92,56 @@ class Model:
     def data(self) -> pd.DataFrame:
         return pd.DataFrame(self.kept_columns, index=self.index)
 
+    @property
+    def is_light(self) -> bool:
+        """Whether ``deviances`` takes several x, for little more than the cost of one."""
+        return isinstance(self._products, Constant) and self._products.is_light
+
     def split(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """θ and φ."""
-        theta = self._theta.copy()
-        theta[self._free] = np.sinh(x[: self.n_free])
-        return theta, x[self.n_free :]
+        """θ and φ, at one x or at each row of several."""
+        theta = np.empty((*x.shape[:-1], len(self._theta)))
+        theta[:] = self._theta
+        theta[..., self._free] = np.sinh(x[..., : self.n_free])
+        return theta, x[..., self.n_free :]
 
     def eliminate(self, x: np.ndarray, compact: bool = False) -> Solved:
-        return self._products.eliminate(*self.split(x), compact)
+        theta, phi = self.split(x if x.ndim > 1 else x[None])
+        return self._products.eliminate(theta.T, phi[0], compact)
 
-    def deviance(self, x: np.ndarray, sigma2: float | None = None, with_gradient: bool = True) -> Point:
+    def deviance(self, x: np.ndarray, sigma2: float | None = None) -> Point:
         """−2 log-likelihood, at its best σ² or at the one given. It carries that best σ², then cov(β) on ``q``."""
+        return self.deviances(x[None], sigma2).first()
+
+    def deviances(self, x: np.ndarray, sigma2: float | None = None) -> Points:
+        """The same at each row of ``x``. Only a light model takes more than one."""
+        free, gradient = self.n_free, np.zeros(x.shape)
         try:
             with np.errstate(all="ignore"):
                 solved, logdet, noise_gradient = self.eliminate(x, compact=True)
                 best = solved.rss / self.nu
                 relative = best if sigma2 is None else sigma2 / self.unit**2
-                gradient = np.zeros(len(x))
-                if with_gradient:
-                    adjoints, in_theta = solved.backward(self.reml, 1 / relative, innermost=self.n_free < len(x))
-                    gradient[: self.n_free] = in_theta[self._free] * np.cosh(x[: self.n_free])
-                    gradient[self.n_free :] = noise_gradient(adjoints)
+                adjoints, in_theta = solved.backward(self.reml, 1 / relative, innermost=free < x.shape[1])
+                gradient[:, :free] = in_theta[self._free].T * np.cosh(x[:, :free])
+                gradient[:, free:] = noise_gradient(adjoints)
         except np.linalg.LinAlgError:
             return self._impossible(x)
-        value = logdet + solved.logdet + solved.rss / relative + self.nu * np.log(2 * np.pi * relative * self.unit**2)
-        value += (solved.fixed_logdet + self.design_logdet) * self.reml
-        return Point(x, value, gradient, _carried(best * self.unit**2, solved), solved.beta)
+        value = self._value(logdet + solved.logdet, solved.fixed_logdet, solved.rss, relative)
+        return Points(x, value, gradient, _carried(best * self.unit**2, solved), solved.beta.T)
+
+    def deviance_without_effects(self, phi: np.ndarray) -> float:
+        """The deviance where every θ is zero."""
+        if not len(phi):  # least squares, which q and the outcome's unit have solved already
+            return self._value(0.0, 0.0, self.n, self.n / self.nu)
+        try:
+            solved, logdet, _ = self.eliminate(np.append(np.zeros(self.n_free), phi))
+        except np.linalg.LinAlgError:
+            return np.inf
+        return self._value(logdet, solved.fixed_logdet[0], solved.rss[0], solved.rss[0] / self.nu)
+
+    def _value(self, logdet: Any, fixed_logdet: Any, rss: Any, relative: Any) -> Any:
+        """The deviance from its parts, as numbers or arrays. ``relative`` is σ² in the outcome's unit."""
+        value = logdet + rss / relative + self.nu * np.log(2 * np.pi * self.unit**2 * relative)
+        return value + (fixed_logdet + self.design_logdet) if self.reml else value
 
     def gcv_parts(self, x: np.ndarray) -> tuple[float, float, Elimination]:
         """The sum of squares of y − ŷ, and the trace of the hat matrix.
@@ -125,9 +150,9 @@ class Model:
         freedom, and −½ θ·∂ rss is the penalty that rss includes.
         """
         solved, theta = self.eliminate(x, compact=True)[0], self.split(x)[0]
-        edf = theta @ solved.backward(True, 0.0, innermost=False)[1] / 2
-        penalty = edf - theta @ solved.backward(True, 1.0, innermost=False)[1] / 2
-        return (solved.rss - penalty) * self.unit**2, len(self.ols) + edf, solved
+        edf = theta @ solved.backward(True, 0.0, innermost=False)[1][:, 0] / 2
+        penalty = edf - theta @ solved.backward(True, 1.0, innermost=False)[1][:, 0] / 2
+        return (solved.rss[0] - penalty) * self.unit**2, len(self.ols) + edf, solved
 
     def gcv(self, x: np.ndarray) -> Point:
         """n log(RSS / (n − edf)²), which is on the scale of a deviance, with its gradient from differences."""
@@ -140,13 +165,16 @@ class Model:
             with np.errstate(invalid="raise", divide="raise"):
                 squares, edf, solved = self.gcv_parts(x)
                 gradient = np.array([score(x + h) - score(x - h) for h in 1e-3 * np.eye(len(x))]) / 2e-3
-                return Point(x, score(x), gradient, _carried(squares / (self.n - edf), solved), solved.beta)
+                return Point(x, score(x), gradient, _carried(squares / (self.n - edf), solved)[0], solved.beta[:, 0])
         except (np.linalg.LinAlgError, FloatingPointError):
-            return self._impossible(x)
+            return self._impossible(x[None]).first()
 
-    def _impossible(self, x: np.ndarray) -> Point:
-        return Point(x, np.inf, np.zeros(len(x)), np.full(1 + len(self.ols) ** 2, np.nan))
+    def _impossible(self, x: np.ndarray) -> Points:
+        unknown = np.full((len(x), 1 + len(self.ols) ** 2), np.nan)
+        return Points(x, np.full(len(x), np.inf), np.zeros(x.shape), unknown, unknown[:, : len(self.ols)])
 
 
-def _carried(sigma2: float, solved: Elimination) -> np.ndarray:
-    return sigma2 * np.concatenate([[1.0], solved.fixed_inverse.ravel()])
+def _carried(sigma2: float | np.ndarray, solved: Elimination) -> np.ndarray:
+    carried = np.ones((1 + len(solved.beta) ** 2, solved.trials))
+    carried[1:] = solved.fixed_inverse.reshape(-1, solved.trials)
+    return (sigma2 * carried).T

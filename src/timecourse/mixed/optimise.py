@@ -8,6 +8,7 @@ deviance of an impossible banded correlation, where this one steps back.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -27,6 +28,20 @@ class Point:
     gradient: np.ndarray
     carried: np.ndarray = field(default_factory=lambda: np.empty(0))
     profiled: np.ndarray | None = None  # the parameters that were solved for, given x
+    differences: tuple[np.ndarray, np.ndarray] | None = None  # the Hessian, and the slopes of ``carried``
+
+
+class Points(NamedTuple):
+    """The same at several x, a row for each."""
+
+    x: np.ndarray
+    value: np.ndarray
+    gradient: np.ndarray
+    carried: np.ndarray
+    profiled: np.ndarray
+
+    def first(self) -> Point:
+        return Point(self.x[0], float(self.value[0]), self.gradient[0], self.carried[0], self.profiled[0])
 
 
 Objective = Callable[[np.ndarray], Point]
@@ -41,6 +56,19 @@ class Optimum:
     is_flat: bool  # whether the deviance barely changes in some direction
 
 
+def with_hessian(objectives: Callable[[np.ndarray], Points], size: int) -> Objective:
+    """An objective that tries the neighbours of x together with x, so that the search can take Newton steps."""
+    shifts = STEP * np.eye(size + 1, size, -1)
+
+    def objective(x: np.ndarray) -> Point:
+        points = objectives(x + shifts)
+        point = points.first()
+        point.differences = _differences(point, points.gradient[1:], points.carried[1:], STEP)
+        return point
+
+    return objective
+
+
 def minimise(objective: Objective, start: np.ndarray, curvature: np.ndarray, step: float = STEP) -> Optimum:
     """``curvature`` is a rough Hessian diagonal; it sets the scale on which directions count as flat."""
     point = objective(start)
@@ -52,7 +80,7 @@ def minimise(objective: Objective, start: np.ndarray, curvature: np.ndarray, ste
     for _ in range(20):
         before = point.value
         point = descend(objective, point, hessian)
-        hessian, slopes = _differences(objective, point, step)
+        hessian, slopes = point.differences or _one_by_one(objective, point, step)
         values, vectors = np.linalg.eigh(hessian / scale / scale[:, None])
         hessian = (vectors * np.maximum(np.abs(values), 1e-6)) @ vectors.T * scale * scale[:, None]
         downhill = _leave_saddle(objective, point, vectors[:, 0] / scale) if values[0] < -1e-6 else None
@@ -72,16 +100,23 @@ def minimise(objective: Objective, start: np.ndarray, curvature: np.ndarray, ste
 
 
 def descend(objective: Objective, point: Point, hessian: np.ndarray) -> Point:
-    """Quasi-Newton steps, from a first guess at the Hessian, until they promise or give nothing more."""
+    """Step downhill until the steps promise or give nothing more.
+
+    They are Newton's where a point comes with a positive definite Hessian, and otherwise improve a guess at it.
+    """
+    previous = None
     for _ in range(MAX_ITERATIONS):
+        if point.differences and not lapack.dpotrf(point.differences[0])[1]:
+            hessian = point.differences[0]
+        elif previous:
+            hessian = _updated(hessian, point.x - previous.x, point.gradient - previous.gradient)
         direction = -_solve(hessian, point.gradient)
         if not -point.gradient @ direction > max(TOLERANCE / 100, 1e-13 * abs(point.value)):
             break
         following = _step_back(objective, point, direction / max(1.0, np.abs(direction).max()))
         if following is None:
             break
-        hessian = _updated(hessian, following.x - point.x, following.gradient - point.gradient)
-        point = following
+        previous, point = point, following
     return point
 
 
@@ -113,10 +148,14 @@ def _step_back(objective: Objective, point: Point, direction: np.ndarray) -> Poi
     return None
 
 
-def _differences(objective: Objective, point: Point, step: float) -> tuple[np.ndarray, np.ndarray]:
+def _one_by_one(objective: Objective, point: Point, step: float) -> tuple[np.ndarray, np.ndarray]:
     near = [objective(point.x + shift) for shift in step * np.eye(len(point.x))]
-    hessian = np.array([other.gradient - point.gradient for other in near]) / step
-    return (hessian + hessian.T) / 2, np.array([other.carried - point.carried for other in near]) / step
+    return _differences(point, np.array([p.gradient for p in near]), np.array([p.carried for p in near]), step)
+
+
+def _differences(point: Point, gradients: np.ndarray, carried: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
+    changes = gradients - point.gradient
+    return (changes + changes.T) / (2 * step), (carried - point.carried) / step
 
 
 def _leave_saddle(objective: Objective, point: Point, direction: np.ndarray) -> Point | None:

@@ -12,24 +12,33 @@ import numpy as np
 from timecourse.mixed.correlations import Markov
 from timecourse.mixed.layout import MAX_BLOCK_CELLS, Layout, Matrix
 from timecourse.mixed.noise import Noise
-from timecourse.mixed.pairs import sparse_pairs
+from timecourse.mixed.pairs import Pairs, sparse_pairs
 from timecourse.mixed.pooling import pool
 from timecourse.mixed.solver import Elimination, times_adjoint
 
 Solved = tuple[Elimination, float, Callable[[list[np.ndarray]], np.ndarray]]
 # The weights and their derivatives, a row for each φ; log|DRD| and its derivatives.
 Weights = tuple[np.ndarray, np.ndarray, float, np.ndarray]
+# Up to this many multiplications, a pass spends longer on calls to NumPy than on arithmetic.
+_LIGHT = 100_000
 
 
 class Constant:
     """Independent residuals of one variance: the cross-products never change."""
 
     def __init__(self, layout: Layout, rows: Matrix) -> None:
-        blocks = layout.cross_products(rows)
-        self._whole = layout.levels, blocks, None
-        level, block = pool(layout.levels[0], blocks[0])
-        levels, blocks = [level, *layout.levels[1:]], [block, *blocks[1:]]
-        self._compact = levels, blocks, sparse_pairs(levels, blocks)
+        levels, blocks = layout.levels, layout.cross_products(rows)
+        self._whole = levels, blocks, None
+        pairs: Pairs | None
+        if pooled := pool(levels, blocks):
+            level, block, pairs = pooled
+            levels, blocks = [level, *levels[1:]], [block, *blocks[1:]]
+        else:
+            pairs = sparse_pairs(levels, blocks)
+        self._compact = levels, blocks, pairs
+        # Roughly the multiplications in a pass.
+        work = sum(block.size * (block.shape[1] + len(block)) for block in blocks) + (pairs.size / 4 if pairs else 0)
+        self.is_light = work < _LIGHT
 
     def eliminate(self, theta: np.ndarray, phi: np.ndarray, compact: bool) -> Solved:
         levels, blocks, pairs = self._compact if compact else self._whole

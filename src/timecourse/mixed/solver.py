@@ -14,74 +14,80 @@ Backwards, S is the derivative of log|V| + tr(S_F F) with respect to the cross-p
 
 The seed S_F chooses what S means. With v = (−β, 1): vv′ puts −b̂ in the last column of S_K; zero makes σ²S_P the
 covariance of b given β; and the inverse of F's X block makes σ²S the joint covariance of all coefficients.
+
+A pass through a small model is mostly the cost of calling NumPy, so it can try several θ for little more than one.
+Each group then stands in its stack once for each trial, side by side, and every result has the trial as its last axis.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from timecourse.mixed.blocks import invert, multiply, premultiply, sum_products, transpose
+from timecourse.mixed.blocks import by_trial, invert, multiply, premultiply, sum_products, transpose
 from timecourse.mixed.layout import Level
 from timecourse.mixed.pairs import Pairs
 
 
 class Elimination:
-    """The forward pass at one θ. It raises ``LinAlgError`` where rounding has destroyed the likelihood."""
+    """The forward pass at each column of θ. It raises ``LinAlgError`` where rounding has destroyed the likelihood."""
 
     def __init__(
         self, levels: list[Level], cross_products: list[np.ndarray], theta: np.ndarray, pairs: Pairs | None = None
     ) -> None:
-        self.levels, self.n_theta, self._pairs = levels, len(theta), pairs
-        self.logdet = 0.0
+        self.levels, self._pairs = levels, pairs
+        self.n_theta, self.trials = theta.shape
+        self.logdet = np.zeros(self.trials)
         self._steps = []
-        blocks = list(cross_products)
+        blocks = [block if self.trials == 1 else block.repeat(self.trials, axis=2) for block in cross_products]
         for i, level in enumerate(levels[:-1]):
-            q, factor = level.width, level.factor(theta)
+            q, (factor, transposed) = level.width, level.factors(theta)
             p, k = blocks[i][:, :q], blocks[i][:, q:]
-            a = premultiply(factor.T, transpose(premultiply(factor.T, p)))
-            a.reshape(q * q, -1)[:: q + 1] += 1
+            a = premultiply(transposed, transpose(premultiply(transposed, p)))
+            np.einsum("iig->ig", a)[:] += 1
             a_inverse, logdets = invert(a)
             half = premultiply(factor, a_inverse)
             t = premultiply(factor, transpose(half))
             taken = pairs.taken(t) if pairs and i == 0 else _taken(t, k, level, levels[i + 1 :])
             blocks[i + 1 :] = map(np.subtract, blocks[i + 1 :], taken)
-            self.logdet += float(logdets @ level.weights)
+            self.logdet += level.weights.dot(logdets.reshape(-1, self.trials))
             self._steps.append((p, k, half, t))
 
         f = blocks[-1]
-        inverse, logdets = invert(f[:-1, :-1])
-        self.fixed_logdet = float(logdets[0])  # log|X′V⁻¹X|
-        self.fixed_inverse = inverse[:, :, 0]
-        self.beta = self.fixed_inverse @ f[:-1, -1, 0]
-        self.rss = float(f[-1, -1, 0] - f[-1, :-1, 0] @ self.beta)  # (y − Xβ)′V⁻¹(y − Xβ)
-        if not self.rss > 0:
+        self.fixed_inverse, self.fixed_logdet = invert(f[:-1, :-1])  # of X′V⁻¹X
+        self.beta = multiply(self.fixed_inverse, f[:-1, -1:])[:, 0]
+        self.rss = f[-1, -1] - np.vecdot(f[-1, :-1], self.beta, axis=0)  # (y − Xβ)′V⁻¹(y − Xβ)
+        if not self.rss.min() > 0:
             raise np.linalg.LinAlgError
 
-    def backward(self, fixed: bool, residual: float, innermost: bool = True) -> tuple[list[np.ndarray], np.ndarray]:
+    def backward(
+        self, fixed: bool, residual: float | np.ndarray, innermost: bool = True
+    ) -> tuple[list[np.ndarray], np.ndarray]:
         """S for each level, and the gradient in θ, of log|V| + ``fixed`` · log|X′V⁻¹X| + ``residual`` · rss.
 
         The gradient does not need the ``innermost`` level's S, which is the largest.
         """
-        v = np.concatenate([-self.beta, [1.0]])
+        v = np.ones((len(self.beta) + 1, self.trials))
+        v[:-1] = -self.beta
         seed = residual * v[:, None] * v
         if fixed:
             seed[:-1, :-1] += self.fixed_inverse
-        adjoints, gradient = [seed[:, :, None]], np.zeros(self.n_theta)
+        adjoints, gradient = [seed], np.zeros((self.n_theta, self.trials))
         for i in reversed(range(len(self._steps))):
             level, (p, k, half, t) = self.levels[i], self._steps[i]
-            if self._pairs and i == 0 and not innermost:
+            slope = p * level.weights.repeat(self.trials)
+            if self._pairs and i == 0:
                 ksk = self._pairs.quadratic(adjoints)
-                slope = p * level.weights - ksk + multiply(p, multiply(t, ksk))
+                slope += multiply(p, multiply(t, ksk)) - ksk
             else:
                 ks = times_adjoint(k, self.levels[i + 1 :], level.ancestors, adjoints)
                 tks = multiply(t, ks)
-                slope = p * level.weights - multiply(ks - multiply(p, tks), transpose(k))
+                slope += multiply(multiply(p, tks) - ks, transpose(k))
+                if i or innermost:
+                    adjoints.insert(0, np.concatenate([t + multiply(tks, transpose(multiply(t, k))), -tks], axis=1))
             row, column, which = level.cells
-            cells = np.einsum("kcg,kcg->c", transpose(slope)[:, row], half[:, column])
-            gradient += 2 * np.bincount(which, cells, self.n_theta)
-            if i or innermost:
-                adjoints.insert(0, np.concatenate([t + multiply(tks, transpose(multiply(t, k))), -tks], axis=1))
-        return adjoints, gradient
+            left, right = by_trial(slope.take(row, axis=0), self.trials), by_trial(half.take(column, axis=1), self.trials)
+            np.add.at(gradient, which, np.einsum("ckgt,kcgt->ct", left, right))
+        return adjoints, 2 * gradient
 
 
 def _taken(t: np.ndarray, k: np.ndarray, level: Level, outer_levels: list[Level]) -> Iterator[np.ndarray]:
@@ -89,18 +95,19 @@ def _taken(t: np.ndarray, k: np.ndarray, level: Level, outer_levels: list[Level]
     tk = multiply(t, k)
     for outer, starts in zip(outer_levels, level.starts, strict=True):
         own = _within(outer.columns, level.columns.stop)
-        yield sum_products(tk[:, own], k[:, own.start :], starts)
+        yield sum_products(tk[:, own], k[:, own.start :], starts, t.shape[2] // level.size)
 
 
 def times_adjoint(
     k: np.ndarray, levels: list[Level], groups: list[np.ndarray], adjoints: list[np.ndarray]
 ) -> np.ndarray:
     """``k[g] @ S``, where S is put together from the blocks of the groups, at each of ``levels``, that g lies in."""
-    k = transpose(k)
+    k, trials = transpose(k), adjoints[-1].shape[2]
     product = np.zeros(k.shape)
-    for level, group, adjoint in zip(levels, groups, adjoints, strict=True):
+    for level, group, s in zip(levels, groups, adjoints, strict=True):
         own = _within(level.columns, levels[0].columns.start)
-        s = adjoint if level.size == 1 else adjoint.take(group, axis=2)
+        if s.shape[2] > 1:
+            s = by_trial(s, trials).take(group, axis=2).reshape(*s.shape[:2], -1)
         product[own.start :] += multiply(transpose(s), k[own])
         if own.stop < len(k):
             product[own] += multiply(s[:, level.width :], k[own.stop :])

@@ -1,0 +1,57 @@
+"""Where a light model's search begins: the variances' moment estimate, Rao's MINQUE.
+
+V is linear in the entries of G = ΛΛ′. Near the usual start V₀, write cov(y) = σ²V₀ + Σ δₐVₐ, with Vₐ = ∂V/∂θₐ. Let R
+be the matrix of the quadratic form rss = y′Ry at V₀. Setting rss and each of its slopes to its expectation gives
+
+    Σ_b tr(RVₐRV_b) δ_b + tr(RVₐ) σ² = −∂rss/∂θₐ,          Σ_b tr(RV_b) δ_b + ν σ² = rss.
+
+The traces are the first and second derivatives of the log-determinants, so one pass at θ and its neighbours gives them
+all. In a balanced design the solution is the maximum itself, and in most others it is close.
+"""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from timecourse.mixed.model import Model
+from timecourse.mixed.optimise import STEP
+
+# The search cannot begin at a variance of zero, where the gradient vanishes, or at a negative one.
+_LEAST = 0.01
+
+
+def moment_start(model: Model) -> np.ndarray:
+    """For a model of random effects alone, whose usual start is a multiple of I. That start, if the equations fail."""
+    size, scale = len(model.start), np.sinh(model.start[0])
+    try:
+        solved = model.eliminate(np.arcsinh(np.sinh(model.start) + STEP * np.eye(size + 1, size, -1)), compact=True)[0]
+    except np.linalg.LinAlgError:
+        return model.start
+    slopes = solved.backward(model.reml, 0.0, innermost=False)[1]
+    traces, (row, column) = slopes[:, 0], _cells(model)
+
+    # V is curved in θ, which adds a term in ∂/∂G to the second derivatives.
+    in_g = np.zeros((row[-1] + 1, row[-1] + 1))
+    in_g[row, column] = in_g[column, row] = traces / scale
+    equations = np.empty((size + 1, size + 1))
+    equations[1:, 1:] = in_g[row[:, None], row] * (column[:, None] == column) - (slopes[:, 1:] - slopes[:, :1]) / STEP
+    equations[0, 0], equations[0, 1:], equations[1:, 0] = model.nu, traces, traces
+    squares = (solved.rss[0] - solved.rss) / STEP
+    squares[0] = solved.rss[0]
+    *_, solution, failed = lapack.dgesv(equations, squares)
+    if failed or not solution[0] > 0:
+        return model.start
+
+    half = np.eye(len(in_g)) * (scale**2 / 2)
+    half[row, column] += scale / solution[0] * solution[1:]
+    values, vectors = np.linalg.eigh(half + half.T)
+    root, failed = lapack.dpotrf((vectors * np.maximum(values, _LEAST)) @ vectors.T, lower=True)
+    return model.start if failed else np.arcsinh(root[row, column])
+
+
+def _cells(model: Model) -> np.ndarray:
+    """The row and the column of each θ, in the block-diagonal matrix of all the terms' Λ."""
+    cells, corner = [], 0
+    for term in model.terms:
+        cells.append(corner + np.array(np.nonzero(term.pattern >= 0)))
+        corner += len(term.pattern)
+    return np.concatenate(cells, axis=1)
