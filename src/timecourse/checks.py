@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, reduce
 from itertools import pairwise
 from numbers import Real
 from typing import Any
@@ -42,10 +43,14 @@ class Labels:
     """A column of labels: row i has ``levels[codes[i]]``, or no label if its code is -1."""
 
     codes: np.ndarray
-    levels: pd.Index
+    distinct: pd.Index | np.ndarray
+
+    @cached_property
+    def levels(self) -> pd.Index:
+        return pd.Index(self.distinct)
 
     def __len__(self) -> int:
-        return len(self.levels)
+        return len(self.distinct)
 
     def texts(self) -> list[str]:
         return [label_text(level) for level in self.levels]
@@ -54,7 +59,7 @@ class Labels:
         """These rows, all of them labelled, without the levels that they do not use."""
         codes = self.codes[rows]
         used = np.bincount(codes, minlength=len(self)) > 0
-        return Labels(codes, self.levels) if used.all() else Labels(used.cumsum()[codes] - 1, self.levels[used])
+        return Labels(codes, self.distinct) if used.all() else Labels(used.cumsum()[codes] - 1, self.distinct[used])
 
     def among(self, levels: pd.Index) -> np.ndarray:
         """Each row's position in ``levels``, or -1 for a label that is not there."""
@@ -66,17 +71,16 @@ class Labels:
 
 def to_labels(values: pd.Series | np.ndarray) -> Labels:
     """Encode labels in a categorical's own order, or else sorted. Padding is ignored; a blank is missing."""
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind == "i":
+        return Labels(*_ranks(np.asarray(values.array if isinstance(values, pd.Series) else values, np.int64)))
     own_order = isinstance(values.dtype, pd.CategoricalDtype)
     if own_order:
         column = pd.Categorical(values)
         codes, levels = column.codes.astype(np.intp), column.categories
-    elif isinstance(values.dtype, np.dtype) and values.dtype.kind == "i":
-        codes, levels = _ranks(np.asarray(getattr(values, "array", values), np.int64))
-        return Labels(codes, pd.Index(levels))
     else:
         codes, levels = pd.factorize(values, sort=not types.is_string_dtype(values.dtype))
     if not types.is_string_dtype(levels.dtype) or pd.Index(levels).inferred_type in _DATE_KINDS:
-        return Labels(codes, pd.Index(levels))
+        return Labels(codes, levels)
     texts = [label_text(level) for level in levels.tolist()]
     distinct = [text for text in dict.fromkeys(texts) if text]
     if not own_order:
@@ -104,7 +108,7 @@ def _ranks(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if not len(values) or values.min() < 0 or values.max() > 10 * len(values):
         return pd.factorize(values, sort=True)
     used = np.bincount(values) > 0
-    return (used.cumsum() - 1)[values], np.flatnonzero(used)
+    return (used.cumsum() - 1)[values], used.nonzero()[0]
 
 
 def per_group(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -116,7 +120,7 @@ def per_group(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 def is_nested(inner: np.ndarray, outer: np.ndarray) -> bool:
     """Whether ``outer`` takes one value within each group of ``inner``."""
-    return np.array_equal(per_group(outer, inner)[inner], outer)
+    return bool((per_group(outer, inner)[inner] == outer).all())
 
 
 def as_names(names: str | Iterable[str] | None) -> tuple[str, ...]:
@@ -171,7 +175,7 @@ class Rows:
             name: values.codes < 0 if isinstance(values, Labels) else np.isnan(values)
             for name, values in self._read.items()
         }
-        self.positions = np.flatnonzero(~np.any([np.zeros(len(data), bool), *missing.values()], axis=0))
+        self.positions = (~reduce(np.logical_or, missing.values(), np.zeros(len(data), bool))).nonzero()[0]
         self._is_whole = len(self.positions) == len(data)
         if not len(self) and not allow_empty:
             worst = max(missing, key=lambda name: missing[name].sum())
@@ -205,9 +209,11 @@ class Rows:
 
     def labels(self, name: str, *, as_typed: bool = False) -> Labels:
         """The column as labels, whatever its type. Twins such as p1 and P1 are refused, unless ``as_typed``."""
+        are_numbers = not isinstance(self._read[name], Labels)
         if name not in self._labels:
-            self._labels[name] = self._all_labels(name).take(self.positions)
-        if not as_typed and name not in self._spelt_alike:
+            labels = self._all_labels(name)
+            self._labels[name] = labels if self._is_whole and are_numbers else labels.take(self.positions)
+        if not (as_typed or are_numbers or name in self._spelt_alike):
             _refuse_twins(name, self._columns[name], self._labels[name].levels)
             self._spelt_alike.add(name)
         return self._labels[name]

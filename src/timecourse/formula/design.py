@@ -110,7 +110,7 @@ def orthonormalise(matrix: np.ndarray, names: list[str], role: str) -> tuple[np.
         shift[0, 1:] = centred[:, 1:].sum(axis=0) / -n
         centred[:, 1:] += shift[0, 1:]
     # For a few columns, np.linalg.qr and inv spend longer on checks and copies than on the answer.
-    r = np.triu(lapack.dgeqrf(centred, lwork=64 * p)[0][:p])
+    r = lapack.dgeqrf(centred, lwork=64 * p)[0][:p] * (np.arange(p)[:, None] <= np.arange(p))
     size = np.sqrt(np.vecdot(matrix, matrix, axis=0))
     aliased = np.abs(r.diagonal()) <= np.maximum(1e-9 * np.sqrt(np.vecdot(r, r, axis=0)), 1e-13 * size)
     if aliased.any():

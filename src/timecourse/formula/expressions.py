@@ -120,7 +120,8 @@ class Variable:
                 values = read(self.expression.tree, rows)
                 if not isinstance(values, Labels):
                     values = np.asarray(values, float)
-                    values = np.broadcast_to(values, (len(rows), *values.shape[1:]))
+                    if values.shape[:1] != (len(rows),):
+                        values = np.broadcast_to(values, (len(rows), *values.shape[1:]))
         except DataError:
             raise
         except (TypeError, ValueError, KeyError, IndexError) as error:

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from timecourse.checks import DataError, is_nested, per_group
 from timecourse.formula.design import MAX_CELLS
-from timecourse.mixed.blocks import transpose
+from timecourse.mixed.blocks import multiply, transpose
 from timecourse.mixed.terms import Term
 
 MAX_CROSSED = 4_000
@@ -31,7 +31,7 @@ class Level:
     columns: slice
     size: int
     ancestors: list[np.ndarray]  # for each outer level, the group there of each group here
-    cells: np.ndarray  # the row, the column and the θ of each non-zero cell of Λ
+    cells: tuple[np.ndarray, ...]  # the row, the column and the θ of each non-zero cell of Λ
     weights: np.ndarray  # how many groups each one stands for
 
     @cached_property
@@ -43,13 +43,21 @@ class Level:
         """For each outer level, where each of its groups' members begin."""
         return [np.searchsorted(groups, np.arange(groups[-1] + 1)) for groups in self.ancestors]
 
+    @cached_property
+    def _selector(self) -> tuple[slice, np.ndarray]:
+        """The run of θ that holds the level's own, and the 0-1 matrix that takes it to Λ, flattened."""
+        row, column, which = self.cells
+        own = slice(which[0], which.max() + 1)
+        selector = np.zeros((self.width**2, own.stop - own.start))
+        selector[row * self.width + column, which - own.start] = 1
+        return own, selector
+
     def factors(self, theta: np.ndarray) -> tuple[Matrix, Matrix]:
         """Λ and Λ′. At one trial of θ, one matrix serves every group of the level; at several, it takes a stack."""
-        (row, column, which), q, trials = self.cells, self.width, theta.shape[1]
-        if trials > 1:
-            stack = np.zeros((q, q, self.size, trials))
-            stack[row, column] = theta[which, None]
-            stack = stack.reshape(q, q, -1)
+        (row, column, which), q = self.cells, self.width
+        if theta.shape[1] > 1:
+            own, selector = self._selector
+            stack = selector.dot(theta[own]).repeat(self.size, axis=0).reshape(q, q, -1)
             return stack, transpose(stack)
         if q > _SPARSE_FROM:
             factor = sparse.csr_array((theta[which, 0], (row, column)), shape=(q, q))
@@ -57,6 +65,16 @@ class Level:
             factor = np.zeros((q, q))
             factor[row, column] = theta[which, 0]
         return factor, factor.T
+
+    def add_gradient(self, gradient: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
+        """Add to ``gradient``, at each trial, the slopes in θ whose slope in Λ is Σ ``left[g] @ right[g]``."""
+        if gradient.shape[1] > 1:
+            own, selector = self._selector
+            in_factor = multiply(left, right).reshape(len(selector), self.size, -1)
+            gradient[own] += selector.T.dot(np.add.reduce(in_factor, axis=1))
+        else:
+            row, column, which = self.cells
+            np.add.at(gradient[:, 0], which, np.einsum("kcg,kcg->c", transpose(left)[:, row], right[:, column]))
 
 
 @dataclass
@@ -71,29 +89,31 @@ class Place:
 
 class Layout:
     def __init__(self, terms: list[Term], n_fixed: int, n_rows: int, series: np.ndarray | None) -> None:
-        self.codes = _chain(terms, n_rows, series)
-        hosts = [next(i for i, codes in enumerate(self.codes) if is_nested(t.grouping.codes, codes)) for t in terms]
+        chain = [*_chain(terms, series), np.zeros(n_rows, np.intp)]
+        hosts = [
+            next(i for i, codes in enumerate(chain) if _lies_within(term.grouping.codes, codes)) for term in terms
+        ]
         used = sorted(set(hosts))
-        self.codes = [*(self.codes[i] for i in used), self.codes[-1]]
-        cells: list[list[np.ndarray]] = [[np.empty((3, 0), int)] for _ in self.codes]
+        self.codes = [chain[-1]]
+        for i in reversed(used):
+            self.codes.insert(0, _ranks(per_group(self.codes[0], chain[i]))[chain[i]])
+        cells: list[list[tuple[int, int, int]]] = [[] for _ in self.codes]
         widths = [0] * len(used) + [n_fixed + 1]
         self.places, self.n_theta = [], 0
         for term, level in zip(terms, map(used.index, hosts), strict=True):
             host = per_group(self.codes[level], term.grouping.codes)
             first = widths[level] + _rank_within(host) * len(term.pattern)
-            offsets = np.arange(widths[level], first.max() + 1, len(term.pattern))[:, None]
-            row, column = np.nonzero(term.pattern >= 0)
-            which = self.n_theta + term.pattern[row, column] + 0 * offsets
-            cells[level].append(np.reshape([offsets + row, offsets + column, which], (3, -1)))
+            corners = range(widths[level], first.max() + 1, len(term.pattern))
+            cells[level] += [(at + i, at + j, self.n_theta + which) for at in corners for i, j, which in term.cells]
             self.places.append(Place(level, slice(self.n_theta, self.n_theta + len(term.start)), host, first))
-            widths[level] = int(first.max()) + len(term.pattern)
+            widths[level] = corners[-1] + len(term.pattern)
             self.n_theta += len(term.start)
         self.levels, self.width = [], 0
         for i, codes in enumerate(self.codes):
             size = int(codes.max()) + 1
             ancestors = [per_group(outer, codes) for outer in self.codes[i + 1 :]]
             columns = slice(self.width, self.width + widths[i])
-            self.levels.append(Level(columns, size, ancestors, np.hstack(cells[i]), np.ones(size)))
+            self.levels.append(Level(columns, size, ancestors, tuple(np.array(cells[i]).T), np.ones(size)))
             self.width += widths[i]
         self._is_wide = self.width > sum(len(term.pattern) for term in terms) + n_fixed + 1
         self.cells = sum(level.size * level.width * (self.width - level.columns.start) for level in self.levels)
@@ -170,8 +190,8 @@ def grouped_products(z: Matrix, rows: Matrix, codes: np.ndarray, size: int) -> n
     return (product if isinstance(product, np.ndarray) else product.toarray()).reshape(size, q, -1)
 
 
-def _chain(terms: list[Term], n_rows: int, series: np.ndarray | None) -> list[np.ndarray]:
-    """Nested partitions of the rows, innermost first, ending with the one that holds all rows.
+def _chain(terms: list[Term], series: np.ndarray | None) -> list[np.ndarray]:
+    """Nested partitions of the rows, innermost first.
 
     The terms with most coefficients choose first. Whitening mixes the rows of a series, so no level may split one.
     """
@@ -182,10 +202,11 @@ def _chain(terms: list[Term], n_rows: int, series: np.ndarray | None) -> list[np
         fits = (_strictly_nested(codes, other) or _strictly_nested(other, codes) for other in chain)
         if codes.any() and keeps_series and all(fits):
             chain.append(codes)
-    ordered = [np.zeros(n_rows, np.intp)]
-    for codes in sorted(chain, key=np.max):
-        ordered.append(_ranks(per_group(ordered[-1], codes))[codes])
-    return ordered[::-1]
+    return sorted(chain, key=np.ndarray.max, reverse=True)
+
+
+def _lies_within(inner: np.ndarray, outer: np.ndarray) -> bool:
+    return inner is outer or (inner.max() >= outer.max() and is_nested(inner, outer))
 
 
 def _strictly_nested(inner: np.ndarray, outer: np.ndarray) -> bool:

@@ -51,15 +51,15 @@ class Model:
         self.design_logdet = -2 * float(np.log(np.abs(self.scaling.diagonal())).sum())
         self.layout = Layout(self.terms, len(names), self.n, noise.series)
 
-        self._theta = np.concatenate([np.empty(0), *(term.start for term in self.terms)])
-        self._free = np.ones(len(self._theta), bool)
-        curvature = np.empty(len(self._theta))
+        theta = np.concatenate([np.empty(0), *(term.start for term in self.terms)])
+        free, curvature = np.ones(len(theta), bool), np.empty(len(theta))
         for term, place in zip(self.terms, self.layout.places, strict=True):
-            self._free[place.theta][term.held] = False
+            free[place.theta][term.held] = False
             curvature[place.theta] = 2.5 * term.grouping.size * (2 if term.is_smooth else 1)
-        self.n_free = int(self._free.sum())
-        self.start = np.append(np.arcsinh(self._theta[self._free]), noise.start)
-        self.curvature = np.append(curvature[self._free], noise.curvature)
+        self._held, self._free = theta * ~free, np.eye(len(theta))[free]  # θ = held + sinh(x) · free
+        self.n_free = len(self._free)
+        self.start = np.concatenate([np.arcsinh(theta[free]), noise.start])
+        self.curvature = np.concatenate([curvature[free], noise.curvature])
         self._set_outcome(outcome)
 
     def _set_outcome(self, y: np.ndarray) -> None:
@@ -99,10 +99,7 @@ class Model:
 
     def split(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """θ and φ, at one x or at each row of several."""
-        theta = np.empty((*x.shape[:-1], len(self._theta)))
-        theta[:] = self._theta
-        theta[..., self._free] = np.sinh(x[..., : self.n_free])
-        return theta, x[..., self.n_free :]
+        return self._held + np.sinh(x[..., : self.n_free]).dot(self._free), x[..., self.n_free :]
 
     def eliminate(self, x: np.ndarray, compact: bool = False) -> Solved:
         theta, phi = self.split(x if x.ndim > 1 else x[None])
@@ -121,7 +118,7 @@ class Model:
                 best = solved.rss / self.nu
                 relative = best if sigma2 is None else sigma2 / self.unit**2
                 adjoints, in_theta = solved.backward(self.reml, 1 / relative, innermost=free < x.shape[1])
-                gradient[:, :free] = in_theta[self._free].T * np.cosh(x[:, :free])
+                gradient[:, :free] = self._free.dot(in_theta).T * np.cosh(x[:, :free])
                 gradient[:, free:] = noise_gradient(adjoints)
         except np.linalg.LinAlgError:
             return self._impossible(x)

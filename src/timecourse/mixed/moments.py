@@ -43,7 +43,7 @@ def moment_start(model: Model) -> np.ndarray:
 
     half = np.eye(len(in_g)) * (scale**2 / 2)
     half[row, column] += scale / solution[0] * solution[1:]
-    values, vectors = np.linalg.eigh(half + half.T)
+    values, vectors, _ = lapack.dsyevd(half + half.T)
     root, failed = lapack.dpotrf((vectors * np.maximum(values, _LEAST)) @ vectors.T, lower=True)
     return model.start if failed else np.arcsinh(root[row, column])
 
@@ -52,6 +52,6 @@ def _cells(model: Model) -> np.ndarray:
     """The row and the column of each θ, in the block-diagonal matrix of all the terms' Λ."""
     cells, corner = [], 0
     for term in model.terms:
-        cells.append(corner + np.array(np.nonzero(term.pattern >= 0)))
+        cells += [(corner + i, corner + j) for i, j, _ in term.cells]
         corner += len(term.pattern)
-    return np.concatenate(cells, axis=1)
+    return np.array(cells).T

@@ -81,7 +81,7 @@ def minimise(objective: Objective, start: np.ndarray, curvature: np.ndarray, ste
         before = point.value
         point = descend(objective, point, hessian)
         hessian, slopes = point.differences or _one_by_one(objective, point, step)
-        values, vectors = np.linalg.eigh(hessian / scale / scale[:, None])
+        values, vectors, _ = lapack.dsyevd(hessian / scale / scale[:, None])
         hessian = (vectors * np.maximum(np.abs(values), 1e-6)) @ vectors.T * scale * scale[:, None]
         downhill = _leave_saddle(objective, point, vectors[:, 0] / scale) if values[0] < -1e-6 else None
         if downhill is not None:

@@ -5,7 +5,6 @@ K[a, i] K[b, j] in each parent group. A design in waves has few distinct P howev
 """
 
 import numpy as np
-import pandas as pd
 
 from timecourse.checks import per_group
 from timecourse.mixed.layout import Level, grouped_products
@@ -24,10 +23,13 @@ def pool(levels: list[Level], blocks: list[np.ndarray]) -> tuple[Level, np.ndarr
         return None
     # Irrational weights tell the P apart by one number each. That they did so is checked.
     entries = p.reshape(q * q, -1)
-    kinds, keys = pd.factorize(np.rint(np.cos(np.arange(q * q)) @ entries / _SAME))
-    n_kinds, parents = len(keys), levels[1].size
+    keys = np.cos(np.arange(q * q)).dot(entries)
+    ordered = np.sort(keys)
+    ends = ordered[:-1][ordered[1:] - ordered[:-1] > _SAME]
+    n_kinds, parents = len(ends) + 1, levels[1].size
     if n_kinds * parents > inner.size / 2:
         return None
+    kinds = ends.searchsorted(keys)
     distinct = entries.take(per_group(np.arange(inner.size), kinds), axis=1)
     if np.abs(distinct.take(kinds, axis=1) - entries).max() > 10 * _SAME:
         return None

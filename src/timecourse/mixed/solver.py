@@ -66,8 +66,8 @@ class Elimination:
 
         The gradient does not need the ``innermost`` level's S, which is the largest.
         """
-        v = np.ones((len(self.beta) + 1, self.trials))
-        v[:-1] = -self.beta
+        v = np.empty((len(self.beta) + 1, self.trials))
+        v[:-1], v[-1] = -self.beta, 1.0
         seed = residual * v[:, None] * v
         if fixed:
             seed[:-1, :-1] += self.fixed_inverse
@@ -84,9 +84,7 @@ class Elimination:
                 slope += multiply(multiply(p, tks) - ks, transpose(k))
                 if i or innermost:
                     adjoints.insert(0, np.concatenate([t + multiply(tks, transpose(multiply(t, k))), -tks], axis=1))
-            row, column, which = level.cells
-            left, right = by_trial(slope.take(row, axis=0), self.trials), by_trial(half.take(column, axis=1), self.trials)
-            np.add.at(gradient, which, np.einsum("ckgt,kcgt->ct", left, right))
+            level.add_gradient(gradient, slope, half)
         return adjoints, 2 * gradient
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -21,20 +22,23 @@ class Grouping:
         self.codes = rows.groups(names)
         self.size = int(self.codes.max()) + 1
         self.lost = rows.groups_lost(names) if names else 0
-        self._levels = [rows.labels(name).levels for name in names]
-        self._keys = [per_group(rows.labels(name).codes, self.codes) for name in names]
+        self._labels = [rows.labels(name) for name in names]
+
+    @cached_property
+    def _keys(self) -> list[np.ndarray]:
+        return [per_group(labels.codes, self.codes) for labels in self._labels]
 
     @property
     def levels(self) -> pd.Index:
         """Each group's label, or its tuple of labels."""
-        labels = [levels[keys] for levels, keys in zip(self._levels, self._keys, strict=True)]
+        labels = [each.levels[keys] for each, keys in zip(self._labels, self._keys, strict=True)]
         return labels[0] if len(labels) == 1 else pd.MultiIndex.from_arrays(labels).to_flat_index()
 
     def find(self, rows: Rows) -> np.ndarray:
         """The group of each new row, or -1 for a group that was not fitted."""
         if not self.names:
             return np.zeros(len(rows), np.intp)
-        keys = [rows.labels(name).among(levels) for name, levels in zip(self.names, self._levels, strict=True)]
+        keys = [rows.labels(name).among(each.levels) for name, each in zip(self.names, self._labels, strict=True)]
         return pd.MultiIndex.from_arrays(self._keys).get_indexer(pd.MultiIndex.from_arrays(keys))
 
 
@@ -57,9 +61,14 @@ class Term:
     is_smooth: bool = False
     held: list[int] = field(default_factory=list)  # the θ that stay at their start
 
+    @cached_property
+    def cells(self) -> list[tuple[int, int, int]]:
+        """The row, the column and the θ of each non-zero cell of Λ."""
+        return [(i, j, which) for i, row in enumerate(self.pattern.tolist()) for j, which in enumerate(row) if which >= 0]
+
     def factor(self, theta: np.ndarray) -> np.ndarray:
         """Λ."""
-        return np.append(theta, 0.0)[self.pattern]
+        return theta[self.pattern] * (self.pattern >= 0)
 
     def covariance(self, theta: np.ndarray) -> np.ndarray:
         """G / σ², in the units of the data."""
@@ -87,8 +96,7 @@ def random_term(spec: RandomSpec, rows: Rows, weights: np.ndarray | None) -> Ter
         )
     orthonormal, scaling = orthonormalise(z, design.names, f"random effects of {grouping.label!r}")
     if spec.correlated:
-        pattern = np.full((q, q), -1)
-        pattern[np.tri(q, dtype=bool)] = np.arange(q * (q + 1) // 2)
+        pattern = np.array([[i * (i + 1) // 2 + j if j <= i else -1 for j in range(q)] for i in range(q)])
         if weights is not None:
             further = np.linalg.inv(np.linalg.qr(orthonormal * weights, mode="r"))
             orthonormal, scaling = orthonormal @ further, scaling @ further
