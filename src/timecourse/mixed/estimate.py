@@ -1,7 +1,7 @@
 """Search for a model's variance parameters, and hold what the search found."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.linalg import lapack
@@ -10,12 +10,13 @@ from timecourse.checks import DataError
 from timecourse.mixed.identify import require_identified
 from timecourse.mixed.model import Model
 from timecourse.mixed.moments import moment_start
-from timecourse.mixed.optimise import Optimum, descend, minimise, with_hessian
+from timecourse.mixed.optimise import Optimum, Point, descend, minimise, newton
 from timecourse.mixed.terms import Term
 
 # On the solver's scale, a θ this small moves a group's prediction by a millionth of its own evidence.
 ZERO = 1e-3
 SMALL_STUDY = 500  # rows
+FAR = 3.5  # times the usual start: random effects about thirty times the error of a group's own estimate
 
 
 @dataclass
@@ -91,25 +92,38 @@ def estimate(model: Model, by_gcv: bool = False, check_design: bool = True) -> E
 def _best_optimum(model: Model) -> Optimum:
     """The highest of several maxima.
 
-    With the lagged outcome as a predictor there is often a second one where the random effects vanish. A small study
-    that barely determines its variances can have others anywhere, so it gets more starts.
+    With the lagged outcome as a predictor there are often two: the lag stands in for the random effects at one, which
+    is on the boundary, and not at the other. A small study that barely determines its variances can have others
+    anywhere, so it gets more starts.
     """
-    objective, first = model.deviance, model.start
-    if model.is_light and model.n_free:
-        objective = with_hessian(model.deviances, model.n_free)
-        first = first if model.smooths else moment_start(model)
-    best = minimise(objective, first, model.curvature)
-    is_theta = np.arange(len(model.start)) < model.n_free
-    without = np.where(is_theta, 0.0, best.point.x)
+    search = partial(minimise, model.deviance, curvature=model.curvature)
+    search = partial(search, objectives=model.deviances) if model.is_light else search
+
+    def better_from(start: Point) -> Optimum:
+        point = descend(model.deviance, start, np.diag(model.curvature))
+        return search(point.x) if point.value < best.point.value - 1e-4 else best
+
+    moments = moment_start(model) if model.is_light and not model.smooths else None
+    near = None if moments is None else newton(model.deviances, moments, model.curvature)
+    best = near or search(model.start)
     if model.smooths:
         return best
-    if model.n_free and model.deviance_without_effects(without[model.n_free :]) < best.point.value - 1e-4:
-        best = minimise(objective, without, model.curvature)
+    is_theta, phi = np.arange(len(model.start)) < model.n_free, best.point.x[model.n_free :]
+    if model.n_free and model.deviance_without_effects(phi) < best.point.value - 1e-4:
+        best = search(np.where(is_theta, 0.0, best.point.x))
+    if Estimate(model, best).singular:
+        far = model.deviance(np.where(is_theta, model.start * FAR, model.start))
+        if _coefficients_differ(model, best.point, far):
+            best = better_from(far)
     if model.n > SMALL_STUDY or not (best.is_flat or (best.covariance.diagonal() > 0.25).any()):
         return best
     for stretch, shift in [(0.2, 1.0), (2.5, -1.0), (0.2, -1.0), (2.5, 1.0)][: 2 if is_theta.all() else 4]:
-        start = objective(np.where(is_theta, model.start * stretch, model.start + shift))
-        point = descend(objective, start, np.diag(model.curvature))
-        if point.value < best.point.value - 1e-4:
-            best = minimise(objective, point.x, model.curvature)
+        best = better_from(model.deviance(np.where(is_theta, model.start * stretch, model.start + shift)))
     return best
+
+
+def _coefficients_differ(model: Model, point: Point, far: Point) -> bool:
+    """Whether β, where each group is left to its own data, is further from ``point``'s than chance would put it."""
+    p = len(model.ols)
+    shift = (np.asarray(far.profiled) - point.profiled) * model.unit
+    return bool(np.isfinite(far.value) and shift @ np.linalg.solve(far.carried[1:].reshape(p, p), shift) > 2 * p)

@@ -90,9 +90,7 @@ class Place:
 class Layout:
     def __init__(self, terms: list[Term], n_fixed: int, n_rows: int, series: np.ndarray | None) -> None:
         chain = [*_chain(terms, series), np.zeros(n_rows, np.intp)]
-        hosts = [
-            next(i for i, codes in enumerate(chain) if _lies_within(term.grouping.codes, codes)) for term in terms
-        ]
+        hosts = [next(i for i, codes in enumerate(chain) if _lies_within(term.grouping.codes, codes)) for term in terms]
         used = sorted(set(hosts))
         self.codes = [chain[-1]]
         for i in reversed(used):

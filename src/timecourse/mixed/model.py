@@ -95,7 +95,7 @@ class Model:
     @property
     def is_light(self) -> bool:
         """Whether ``deviances`` takes several x, for little more than the cost of one."""
-        return isinstance(self._products, Constant) and self._products.is_light
+        return self.n_free > 0 and isinstance(self._products, Constant) and self._products.is_light
 
     def split(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """θ and φ, at one x or at each row of several."""

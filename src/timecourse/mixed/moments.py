@@ -13,19 +13,16 @@ import numpy as np
 from scipy.linalg import lapack
 
 from timecourse.mixed.model import Model
-from timecourse.mixed.optimise import STEP
-
-# The search cannot begin at a variance of zero, where the gradient vanishes, or at a negative one.
-_LEAST = 0.01
+from timecourse.mixed.optimise import STEP, neighbourhood
 
 
-def moment_start(model: Model) -> np.ndarray:
-    """For a model of random effects alone, whose usual start is a multiple of I. That start, if the equations fail."""
+def moment_start(model: Model) -> np.ndarray | None:
+    """For a light model without smooths, whose usual start is a multiple of I. None unless the variances are valid."""
     size, scale = len(model.start), np.sinh(model.start[0])
     try:
-        solved = model.eliminate(np.arcsinh(np.sinh(model.start) + STEP * np.eye(size + 1, size, -1)), compact=True)[0]
+        solved = model.eliminate(np.arcsinh(neighbourhood(np.sinh(model.start))), compact=True)[0]
     except np.linalg.LinAlgError:
-        return model.start
+        return None
     slopes = solved.backward(model.reml, 0.0, innermost=False)[1]
     traces, (row, column) = slopes[:, 0], _cells(model)
 
@@ -39,13 +36,12 @@ def moment_start(model: Model) -> np.ndarray:
     squares[0] = solved.rss[0]
     *_, solution, failed = lapack.dgesv(equations, squares)
     if failed or not solution[0] > 0:
-        return model.start
+        return None
 
     half = np.eye(len(in_g)) * (scale**2 / 2)
     half[row, column] += scale / solution[0] * solution[1:]
-    values, vectors, _ = lapack.dsyevd(half + half.T)
-    root, failed = lapack.dpotrf((vectors * np.maximum(values, _LEAST)) @ vectors.T, lower=True)
-    return model.start if failed else np.arcsinh(root[row, column])
+    root, failed = lapack.dpotrf(half + half.T, lower=True)
+    return None if failed else np.arcsinh(root[row, column])
 
 
 def _cells(model: Model) -> np.ndarray:

@@ -16,6 +16,8 @@ from scipy.linalg import lapack
 MAX_ITERATIONS = 1_000
 TOLERANCE = 1e-6  # the fall in deviance that a Newton step may still promise
 STEP = 1e-6
+FLAT = 1e-3  # a share of the rough curvature
+REACH = 0.5  # how far in x Newton's steps may go from their start
 SETTLED = 1e-4  # a move in x that changes no printed digit
 
 
@@ -28,7 +30,6 @@ class Point:
     gradient: np.ndarray
     carried: np.ndarray = field(default_factory=lambda: np.empty(0))
     profiled: np.ndarray | None = None  # the parameters that were solved for, given x
-    differences: tuple[np.ndarray, np.ndarray] | None = None  # the Hessian, and the slopes of ``carried``
 
 
 class Points(NamedTuple):
@@ -45,6 +46,7 @@ class Points(NamedTuple):
 
 
 Objective = Callable[[np.ndarray], Point]
+Objectives = Callable[[np.ndarray], Points]
 
 
 @dataclass
@@ -56,21 +58,43 @@ class Optimum:
     is_flat: bool  # whether the deviance barely changes in some direction
 
 
-def with_hessian(objectives: Callable[[np.ndarray], Points], size: int) -> Objective:
-    """An objective that tries the neighbours of x together with x, so that the search can take Newton steps."""
-    shifts = STEP * np.eye(size + 1, size, -1)
+def neighbourhood(x: np.ndarray) -> np.ndarray:
+    """x, and then x with each of its entries moved a little."""
+    return x + STEP * np.eye(len(x) + 1, len(x), -1)
 
-    def objective(x: np.ndarray) -> Point:
-        points = objectives(x + shifts)
+
+def newton(objectives: Objectives, start: np.ndarray, curvature: np.ndarray) -> Optimum | None:
+    """The minimum near a good start, in three or four calls. None unless the way is short, downhill and well curved.
+
+    Each call takes a whole neighbourhood, so the Hessian comes with the gradient.
+    """
+    x, before, flat = start, np.inf, np.diag(FLAT * curvature)
+    for _ in range(8):
+        points = objectives(neighbourhood(x))
         point = points.first()
-        point.differences = _differences(point, points.gradient[1:], points.carried[1:], STEP)
-        return point
+        hessian, slopes = _differences(point, points.gradient[1:], points.carried[1:], STEP)
+        if not point.value < before + TOLERANCE / 100 or lapack.dpotrf(hessian - flat)[1]:
+            break
+        direction = _solve(hessian, point.gradient)
+        if np.abs(direction).max() < SETTLED / 20 and point.gradient @ direction < TOLERANCE:
+            return Optimum(point, True, _solve(hessian, 2 * np.eye(len(x))), slopes, False)
+        x, before = x - direction, point.value
+        if np.abs(x - start).max() > REACH:
+            break
+    return None
 
-    return objective
 
+def minimise(
+    objective: Objective,
+    start: np.ndarray,
+    curvature: np.ndarray,
+    step: float = STEP,
+    objectives: Objectives | None = None,
+) -> Optimum:
+    """The minimum from any start. ``objectives``, if given, is a faster way to several points.
 
-def minimise(objective: Objective, start: np.ndarray, curvature: np.ndarray, step: float = STEP) -> Optimum:
-    """``curvature`` is a rough Hessian diagonal; it sets the scale on which directions count as flat."""
+    ``curvature`` is a rough Hessian diagonal; it sets the scale on which directions count as flat.
+    """
     point = objective(start)
     if not len(start):
         return Optimum(point, True, np.empty((0, 0)), np.empty((0, len(point.carried))), False)
@@ -80,8 +104,10 @@ def minimise(objective: Objective, start: np.ndarray, curvature: np.ndarray, ste
     for _ in range(20):
         before = point.value
         point = descend(objective, point, hessian)
-        hessian, slopes = point.differences or _one_by_one(objective, point, step)
-        values, vectors, _ = lapack.dsyevd(hessian / scale / scale[:, None])
+        hessian, slopes = _differences(
+            point, *_at_each(objective, objectives, point.x + step * np.eye(len(start))), step
+        )
+        values, vectors = np.linalg.eigh(hessian / scale / scale[:, None])
         hessian = (vectors * np.maximum(np.abs(values), 1e-6)) @ vectors.T * scale * scale[:, None]
         downhill = _leave_saddle(objective, point, vectors[:, 0] / scale) if values[0] < -1e-6 else None
         if downhill is not None:
@@ -96,27 +122,20 @@ def minimise(objective: Objective, start: np.ndarray, curvature: np.ndarray, ste
         elif point.value >= before:
             break
     curved = vectors[:, values > 1e-6] / scale[:, None]
-    return Optimum(point, converged, 2 * (curved / values[values > 1e-6]) @ curved.T, slopes, values[0] < 1e-3)
+    return Optimum(point, converged, 2 * (curved / values[values > 1e-6]) @ curved.T, slopes, values[0] < FLAT)
 
 
 def descend(objective: Objective, point: Point, hessian: np.ndarray) -> Point:
-    """Step downhill until the steps promise or give nothing more.
-
-    They are Newton's where a point comes with a positive definite Hessian, and otherwise improve a guess at it.
-    """
-    previous = None
+    """Quasi-Newton steps, from a first guess at the Hessian, until they promise or give nothing more."""
     for _ in range(MAX_ITERATIONS):
-        if point.differences and not lapack.dpotrf(point.differences[0])[1]:
-            hessian = point.differences[0]
-        elif previous:
-            hessian = _updated(hessian, point.x - previous.x, point.gradient - previous.gradient)
         direction = -_solve(hessian, point.gradient)
         if not -point.gradient @ direction > max(TOLERANCE / 100, 1e-13 * abs(point.value)):
             break
         following = _step_back(objective, point, direction / max(1.0, np.abs(direction).max()))
         if following is None:
             break
-        previous, point = point, following
+        hessian = _updated(hessian, following.x - point.x, following.gradient - point.gradient)
+        point = following
     return point
 
 
@@ -148,12 +167,19 @@ def _step_back(objective: Objective, point: Point, direction: np.ndarray) -> Poi
     return None
 
 
-def _one_by_one(objective: Objective, point: Point, step: float) -> tuple[np.ndarray, np.ndarray]:
-    near = [objective(point.x + shift) for shift in step * np.eye(len(point.x))]
-    return _differences(point, np.array([p.gradient for p in near]), np.array([p.carried for p in near]), step)
+def _at_each(objective: Objective, objectives: Objectives | None, xs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The gradient, and what is carried, at each row."""
+    if objectives:
+        together = objectives(xs)
+        return together.gradient, together.carried
+    points = [objective(x) for x in xs]
+    return np.array([point.gradient for point in points]), np.array([point.carried for point in points])
 
 
-def _differences(point: Point, gradients: np.ndarray, carried: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
+def _differences(
+    point: Point, gradients: np.ndarray, carried: np.ndarray, step: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The Hessian, and the slopes of what is carried, from a step along each axis."""
     changes = gradients - point.gradient
     return (changes + changes.T) / (2 * step), (carried - point.carried) / step
 

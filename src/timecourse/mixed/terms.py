@@ -64,7 +64,9 @@ class Term:
     @cached_property
     def cells(self) -> list[tuple[int, int, int]]:
         """The row, the column and the θ of each non-zero cell of Λ."""
-        return [(i, j, which) for i, row in enumerate(self.pattern.tolist()) for j, which in enumerate(row) if which >= 0]
+        return [
+            (i, j, which) for i, row in enumerate(self.pattern.tolist()) for j, which in enumerate(row) if which >= 0
+        ]
 
     def factor(self, theta: np.ndarray) -> np.ndarray:
         """Λ."""
