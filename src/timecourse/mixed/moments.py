@@ -15,9 +15,12 @@ from scipy.linalg import lapack
 from timecourse.mixed.model import Model
 from timecourse.mixed.optimise import STEP, neighbourhood
 
+# Moments can give a negative variance. The search then begins just inside the boundary.
+_LEAST = 1e-3
+
 
 def moment_start(model: Model) -> np.ndarray | None:
-    """For a light model without smooths, whose usual start is a multiple of I. None unless the variances are valid."""
+    """For a light model without smooths, whose usual start is a multiple of I. None if the equations fail."""
     size, scale = len(model.start), np.sinh(model.start[0])
     try:
         solved = model.eliminate(np.arcsinh(neighbourhood(np.sinh(model.start))), compact=True)[0]
@@ -40,7 +43,8 @@ def moment_start(model: Model) -> np.ndarray | None:
 
     half = np.eye(len(in_g)) * (scale**2 / 2)
     half[row, column] += scale / solution[0] * solution[1:]
-    root, failed = lapack.dpotrf(half + half.T, lower=True)
+    values, vectors, _ = lapack.dsyevd(half + half.T)
+    root, failed = lapack.dpotrf((vectors * np.maximum(values, _LEAST)) @ vectors.T, lower=True)
     return None if failed else np.arcsinh(root[row, column])
 
 
