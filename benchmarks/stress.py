@@ -1,6 +1,6 @@
 """Fit many small, awkward designs here and in lme4 or nlme, and compare the maxima.
 
-    python benchmarks/stress.py [--designs 2000] [--seed 1]
+    python benchmarks/stress.py [--designs 2200] [--seed 1]
 
 Exits with 1 if any fit is worse than R's by more than 0.001, or is called converged and can still be improved.
 """
@@ -30,6 +30,7 @@ class Family:
     random: str
     options: dict
     nlme: str | None = None  # the rest of the call to lme; lme4 takes the formula as it is
+    lagged: bool = False  # whether x is the outcome at the wave before
 
 
 FAMILIES = {
@@ -39,6 +40,7 @@ FAMILIES = {
     "two slopes": Family("(1 + time + x | id)", {}),
     "nested": Family("(1 + time | id) + (1 | site)", {}),
     "crossed": Family("(1 | id) + (1 | wave)", {}),
+    "lagged outcome": Family("(1 | id)", {}, lagged=True),
     "ar1": Family("(1 | id)", {"residual": tc.ar1(**BY_WAVE)}, "~ 1 | id, corAR1(0.1, ~ wave | id)"),
     "slope and ar1": Family(
         "(1 + time | id)", {"residual": tc.ar1(**BY_WAVE)}, "~ time | id, corAR1(0.1, ~ wave | id)"
@@ -64,6 +66,8 @@ def draw(rng: np.random.Generator, family: Family) -> pd.DataFrame:
     y += ("time" in family.random) * sds[1] * (r * a + np.sqrt(1 - r**2) * b)[person] * time / 3
     y += ("x" in family.random) * sds[2] * c[person] * x + ("site" in family.random) * sds[3] * rng.normal(size=3)[site]
     y += ("wave" in family.random) * sds[4] * rng.normal(size=waves)[wave]
+    if family.lagged:
+        x = np.where(wave > 0, np.roll(y, 1), sds[0] * a[person] + x)
     kept = rng.random(len(y)) < rng.choice([0.1, 0.6, 1, 1, 1], people)[person]
     kept[np.arange(people) * waves + rng.integers(waves, size=people)] = True
     columns = {"id": person, "site": site, "arm": person % 2, "wave": wave + 1, "time": time, "x": x, "y": y}
@@ -115,7 +119,7 @@ def make_designs(count: int, seed: int) -> list[tuple[str, bool, pd.DataFrame]]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--designs", type=int, default=2000)
+    parser.add_argument("--designs", type=int, default=2200)
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     designs = make_designs(arguments.designs, arguments.seed)

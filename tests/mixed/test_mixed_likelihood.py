@@ -6,8 +6,7 @@ from numpy.testing import assert_allclose
 from studies import BY_WAVE, MODELS, Dense, columns, fit_model, same, study
 
 import timecourse as tc
-from timecourse.mixed import blocks, optimise, products
-from timecourse.mixed.optimise import Point, minimise
+from timecourse.mixed import blocks, pooling, products
 
 DATA = study()
 
@@ -72,13 +71,55 @@ def test_simulated_outcomes_have_the_fitted_distribution(name):
     assert white.var() == pytest.approx(1, abs=0.03)
 
 
-def test_pooled_groups_give_the_same_likelihood_and_gradient():
-    data = study(people=3000, waves=4, keep=0.97).assign(site=lambda d: d["id"] // 300)
-    model = tc.mixed("y ~ wave * arm + (1 + wave | id) + (1 + wave | site)", data)._model
+def assert_same_passes(solved, whole):
+    for name in ("logdet", "fixed_logdet", "rss", "beta"):
+        assert_allclose(getattr(solved, name), getattr(whole, name), atol=1e-8)
+    assert_allclose(solved.backward(True, 2.0, innermost=False)[1], whole.backward(True, 2.0)[1], atol=1e-7)
+
+
+@pytest.mark.parametrize("outer", ["", "+ (1 + wave | site)", "+ (1 + wave | site) + (1 | region)", "+ (1 | wave)"])
+def test_pooled_groups_give_the_same_likelihood_and_gradient(outer):
+    data = study(people=600, waves=4, keep=0.97).assign(site=lambda d: d["id"] // 50, region=lambda d: d["id"] // 200)
+    model = tc.mixed(f"y ~ wave * arm + (1 + wave | id) {outer}", data)._model
     pooled, whole = (model.eliminate(model.start + 0.1, compact=choice)[0] for choice in (True, False))
-    assert pooled.levels[0].size < whole.levels[0].size / 4
-    assert_allclose([pooled.logdet, pooled.rss, *pooled.beta], [whole.logdet, whole.rss, *whole.beta], atol=1e-8)
-    assert_allclose(pooled.backward(True, 2.0)[1], whole.backward(True, 2.0)[1], atol=1e-7)
+    assert pooled.levels[0].size == data.groupby("id")["wave"].agg(frozenset).nunique()
+    assert_same_passes(pooled, whole)
+
+
+def test_groups_that_differ_are_not_pooled_because_their_keys_agree():
+    model = tc.mixed("y ~ wave + (1 + wave | id)", study(keep=1))._model
+    levels, (inner, border), _ = model._products._whole
+    assert pooling.pool(levels, [inner, border])
+    weights = np.cos([0, 3])  # of the two diagonal entries
+    inner[0, 0, 0] += 0.1 * weights[1]
+    inner[1, 1, 0] -= 0.1 * weights[0]
+    assert pooling.pool(levels, [inner, border]) is None
+
+
+@pytest.mark.parametrize("reml", [True, False])
+@pytest.mark.parametrize(
+    "terms",
+    [
+        *(random for random, options in MODELS.values() if random and not options),
+        "(1 + wave | id) + (1 | site) + (1 | region)",
+        "s(time, k=5) + s(x, sp=2) + (1 | id)",
+    ],
+)
+def test_several_trials_in_one_pass_equal_one_pass_for_each(terms, reml):
+    model = tc.mixed(f"y ~ arm + {terms}", study(keep=0.98), reml=reml)._model
+    assert model.is_light
+    xs = model.start + np.random.default_rng(2).uniform(-0.5, 0.5, (4, len(model.start)))
+    together = model.deviances(xs)
+    for name in ("value", "gradient", "carried", "profiled"):
+        assert_allclose(getattr(together, name), [getattr(model.deviance(x), name) for x in xs], atol=1e-9)
+
+
+@pytest.mark.parametrize("reml", [True, False])
+@pytest.mark.parametrize("name", ["slope", "crossed", "ar1", "variance_by"])
+def test_the_value_alone_equals_the_full_deviance(name, reml):
+    model = fit_model(name, DATA, reml=reml)._model
+    for x in (model.start + 0.1, 0 * model.start):
+        assert model.value_at(x) == pytest.approx(model.deviance(x).value, abs=1e-9)
 
 
 @pytest.mark.parametrize("random", ["(1 | id) + (1 | item)", "(1 + x | id) + (1 + x | site) + (1 + x | item)"])
@@ -87,8 +128,9 @@ def test_sparse_pairs_give_the_same_likelihood_and_gradient(random):
     model = tc.mixed(f"y ~ time + {random}", data)._model
     short, whole = (model.eliminate(model.start + 0.1, compact=choice)[0] for choice in (True, False))
     assert short._pairs is not None
-    assert_allclose([short.logdet, short.rss, *short.beta], [whole.logdet, whole.rss, *whole.beta], atol=1e-8)
-    assert_allclose(short.backward(True, 2.0, innermost=False)[1], whole.backward(True, 2.0)[1], atol=1e-7)
+    assert_same_passes(short, whole)
+    xs = model.start + np.array([[0.1], [-0.2]])
+    assert_allclose(model.deviances(xs).gradient, [model.deviance(x).gradient for x in xs], atol=1e-7)
 
 
 @pytest.mark.parametrize("name", ["ar1", "ar1 within halves", "ar1 across halves", "crossed with variance_by"])
@@ -111,7 +153,7 @@ def test_wide_crossed_factors_equal_the_dense_fit():
     assert_allclose(fit.fitted, dense.fitted, atol=1e-7)
 
 
-@pytest.mark.parametrize("groups", [1, 7])
+@pytest.mark.parametrize("groups", [1, 7, 30])
 @pytest.mark.parametrize("size", [1, 2, 5, 12])
 def test_stacks_invert_and_multiply_as_matrices_do(size, groups):
     roots = np.random.default_rng(size).normal(size=(groups, size, size + 2))
@@ -127,35 +169,3 @@ def test_a_band_beside_an_intercept_equals_a_full_toeplitz():
     data = study(keep=1)
     banded = tc.mixed("y ~ x + (1 | id)", data, residual=tc.toeplitz(4, **BY_WAVE))
     assert banded.loglik == pytest.approx(tc.mixed("y ~ x", data, residual=tc.toeplitz(**BY_WAVE)).loglik, abs=1e-6)
-
-
-def test_the_search_leaves_the_stationary_point_at_zero():
-    model = fit_model("slope", DATA)._model
-    from_zero = minimise(model.deviance, np.zeros(3), model.curvature)
-    assert from_zero.converged
-    assert -from_zero.point.value / 2 == pytest.approx(fit_model("slope", DATA).loglik, abs=1e-6)
-
-
-def test_running_out_of_iterations_is_not_convergence(monkeypatch):
-    assert not minimise(lambda x: Point(x, -x[0], -np.ones(1)), np.zeros(1), np.ones(1)).converged
-    monkeypatch.setattr(optimise, "MAX_ITERATIONS", 0)
-    with pytest.warns(RuntimeWarning, match="NOT CONVERGED"):
-        fit = fit_model("slope", DATA)
-    assert not fit.converged
-    assert "NOT CONVERGED" in repr(fit)
-
-
-def test_a_higher_maximum_at_zero_is_found():
-    """The likelihood of this draw has two maxima, and the usual start leads to the lower."""
-    data = tc.lag(tc.datasets.lag_bias(48, occasions=7), "na", time="occasion", by="id")
-    fit = tc.mixed("na ~ na_lag1 + (1 | id)", data)
-    inside = minimise(fit._model.deviance, fit._model.start, fit._model.curvature)
-    assert inside.converged and -inside.point.value / 2 < fit.loglik - 0.05
-    assert fit.singular and fit.loglik == pytest.approx(tc.mixed("na ~ na_lag1", data).loglik)
-
-
-def test_no_point_of_a_grid_beats_the_fit_of_a_tiny_study():
-    for seed in range(40):
-        fit = tc.mixed("y ~ x + (1 | id)", study(seed, people=4, keep=0.7), variance_by="arm", reml=False)
-        grid = [(u, v) for u in np.linspace(0, 3, 7) for v in np.linspace(-2, 2, 7)]
-        assert -2 * fit.loglik <= min(fit._model.deviance(np.array(x)).value for x in grid) + 1e-6

@@ -214,3 +214,9 @@ def test_profile_intervals_end_where_a_dense_deviance_has_risen_by_chi2(which):
 
 def test_the_bootstrap_counts_the_data_as_one_draw():
     assert tc.compare(*fits("1", "(1 | id)"), bootstrap=19)["p_bootstrap"].iloc[1] == 1 / 20
+
+
+def test_renaming_one_tables_columns_leaves_later_tables_alone():
+    first, second = (tc.mixed("y ~ time + (1 | id)", DATA) for _ in range(2))
+    first.coef.columns.name = first.variances.columns.name = "mine"
+    assert second.coef.columns.name is None and second.variances.columns.name is None

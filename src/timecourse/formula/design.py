@@ -111,8 +111,8 @@ def orthonormalise(matrix: np.ndarray, names: list[str], role: str) -> tuple[np.
         centred[:, 1:] += shift[0, 1:]
     # For a few columns, np.linalg.qr and inv spend longer on checks and copies than on the answer.
     r = lapack.dgeqrf(centred, lwork=64 * p)[0][:p] * (np.arange(p)[:, None] <= np.arange(p))
-    size = np.sqrt(np.vecdot(matrix, matrix, axis=0))
-    aliased = np.abs(r.diagonal()) <= np.maximum(1e-9 * np.sqrt(np.vecdot(r, r, axis=0)), 1e-13 * size)
+    size = np.sqrt(np.vecdot(matrix.T, matrix.T))
+    aliased = np.abs(r.diagonal()) <= np.maximum(1e-9 * np.sqrt(np.vecdot(r.T, r.T)), 1e-13 * size)
     if aliased.any():
         j = int(aliased.argmax())
         weights = np.abs(shift[:j, :j] @ np.linalg.solve(r[:j, :j], r[:j, j]) - shift[:j, j]) * size[:j]

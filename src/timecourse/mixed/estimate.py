@@ -1,7 +1,7 @@
 """Search for a model's variance parameters, and hold what the search found."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
@@ -16,6 +16,7 @@ from timecourse.mixed.terms import Term
 # On the solver's scale, a θ this small moves a group's prediction by a millionth of its own evidence.
 ZERO = 1e-3
 SMALL_STUDY = 500  # rows
+GAIN = 1e-4  # the fall in deviance that counts as another maximum
 FAR = 3.5  # times the usual start: random effects about thirty times the error of a group's own estimate
 
 
@@ -49,23 +50,28 @@ class Estimate:
         ]
 
     @cached_property
+    def on_boundary(self) -> list[Term]:
+        """The terms with groups whose covariance is singular."""
+        factors = [(term, term.factor(theta)) for term, theta in self.thetas() if term.grouping.names]
+        return [term for term, factor in factors if lapack.dgesdd(factor, compute_uv=False)[1][-1] < ZERO]
+
+    @property
     def singular(self) -> bool:
-        factors = [term.factor(theta) for term, theta in self.thetas() if not term.is_smooth]
-        return any(lapack.dgesdd(factor, compute_uv=False)[1][-1] < ZERO for factor in factors)
+        return any(not term.is_smooth for term in self.on_boundary)
 
 
 def estimate(model: Model, by_gcv: bool = False, check_design: bool = True) -> Estimate:
     if by_gcv:
-        optimum = minimise(model.gcv, model.start, model.curvature, step=1e-3)
+        found = Estimate(model, minimise(model.gcv, model.start, model.curvature, step=1e-3), by_gcv)
     else:
-        optimum = _best_optimum(model)
-        if model.reml and any(term.held for term in model.terms):
-            # The likelihood's σ² counts the penalty as misfit, which is right only for a λ that it chose itself.
-            squares, edf, _ = model.gcv_parts(optimum.point.x)
-            ratio = squares / (model.n - edf) / optimum.point.carried[0]
-            optimum.point.carried *= ratio
-            optimum.slopes *= ratio
-    found = Estimate(model, optimum, by_gcv)
+        found = _best_estimate(model)
+    optimum = found.optimum
+    if model.reml and not by_gcv and any(term.held for term in model.terms):
+        # The likelihood's σ² counts the penalty as misfit, which is right only for a λ that it chose itself.
+        squares, edf, _ = model.gcv_parts(optimum.point.x)
+        ratio = squares / (model.n - edf) / optimum.point.carried[0]
+        optimum.point.carried *= ratio
+        optimum.slopes *= ratio
     # A design that cannot identify the model always shows in one of these ways, so a good fit skips the check.
     if check_design and (optimum.is_flat or not optimum.converged or found.singular):
         require_identified(model)
@@ -89,36 +95,38 @@ def estimate(model: Model, by_gcv: bool = False, check_design: bool = True) -> E
     return found
 
 
-def _best_optimum(model: Model) -> Optimum:
+def _best_estimate(model: Model) -> Estimate:
     """The highest of several maxima.
 
     With the lagged outcome as a predictor there are often two: the lag stands in for the random effects at one, which
     is on the boundary, and not at the other. A small study that barely determines its variances can have others
     anywhere, so it gets more starts.
     """
-    search = partial(minimise, model.deviance, curvature=model.curvature)
-    search = partial(search, objectives=model.deviances) if model.is_light else search
+    objectives = model.deviances if model.is_light else None
 
-    def better_from(start: Point) -> Optimum:
+    def search(start: np.ndarray) -> Estimate:
+        return Estimate(model, minimise(model.deviance, start, model.curvature, objectives=objectives))
+
+    def better(found: Estimate, start: Point) -> Estimate:
         point = descend(model.deviance, start, np.diag(model.curvature))
-        return search(point.x) if point.value < best.point.value - 1e-4 else best
+        return search(point.x) if point.value < found.optimum.point.value - GAIN else found
 
     moments = moment_start(model) if model.is_light and not model.smooths else None
     near = None if moments is None else newton(model.deviances, moments, model.curvature)
-    best = near or search(model.start)
-    if model.smooths:
-        return best
-    is_theta, phi = np.arange(len(model.start)) < model.n_free, best.point.x[model.n_free :]
-    if model.n_free and model.deviance_without_effects(phi) < best.point.value - 1e-4:
-        best = search(np.where(is_theta, 0.0, best.point.x))
-    if Estimate(model, best).singular:
-        far = model.deviance(np.where(is_theta, model.start * FAR, model.start))
-        if _coefficients_differ(model, best.point, far):
-            best = better_from(far)
-    if model.n > SMALL_STUDY or not (best.is_flat or (best.covariance.diagonal() > 0.25).any()):
-        return best
-    for stretch, shift in [(0.2, 1.0), (2.5, -1.0), (0.2, -1.0), (2.5, 1.0)][: 2 if is_theta.all() else 4]:
-        best = better_from(model.deviance(np.where(is_theta, model.start * stretch, model.start + shift)))
+    best = Estimate(model, near) if near else search(model.start)
+
+    is_effect, without = model.is_effect, np.where(model.is_effect, 0.0, best.x)
+    if is_effect.any() and model.value_at(without) < best.optimum.point.value - GAIN:
+        best = search(without)
+    if best.on_boundary:
+        far = model.deviance(np.where(is_effect, model.start * FAR, model.start))
+        if _coefficients_differ(model, best.optimum.point, far):
+            best = better(best, far)
+
+    is_loose = best.optimum.is_flat or (best.optimum.covariance.diagonal() > 0.25).any()
+    if is_loose and model.n <= SMALL_STUDY and not model.smooths:
+        for stretch, shift in [(0.2, 1.0), (2.5, -1.0), (0.2, -1.0), (2.5, 1.0)][: 2 if is_effect.all() else 4]:
+            best = better(best, model.deviance(np.where(is_effect, model.start * stretch, model.start + shift)))
     return best
 
 

@@ -52,14 +52,17 @@ class Model:
         self.layout = Layout(self.terms, len(names), self.n, noise.series)
 
         theta = np.concatenate([np.empty(0), *(term.start for term in self.terms)])
-        free, curvature = np.ones(len(theta), bool), np.empty(len(theta))
+        free, grouped, curvature = np.ones(len(theta), bool), np.empty(len(theta), bool), np.empty(len(theta))
         for term, place in zip(self.terms, self.layout.places, strict=True):
             free[place.theta][term.held] = False
+            grouped[place.theta] = bool(term.grouping.names)
             curvature[place.theta] = 2.5 * term.grouping.size * (2 if term.is_smooth else 1)
         self._held, self._free = theta * ~free, np.eye(len(theta))[free]  # θ = held + sinh(x) · free
         self.n_free = len(self._free)
         self.start = np.concatenate([np.arcsinh(theta[free]), noise.start])
         self.curvature = np.concatenate([curvature[free], noise.curvature])
+        # Which x belong to the effects of groups, and not to a population curve or the residuals.
+        self.is_effect = np.concatenate([grouped[free], np.zeros(len(noise.start), bool)])
         self._set_outcome(outcome)
 
     def _set_outcome(self, y: np.ndarray) -> None:
@@ -125,15 +128,15 @@ class Model:
         value = self._value(logdet + solved.logdet, solved.fixed_logdet, solved.rss, relative)
         return Points(x, value, gradient, _carried(best * self.unit**2, solved), solved.beta.T)
 
-    def deviance_without_effects(self, phi: np.ndarray) -> float:
-        """The deviance where every θ is zero."""
-        if not len(phi):  # least squares, which q and the outcome's unit have solved already
+    def value_at(self, x: np.ndarray) -> float:
+        """The deviance alone."""
+        if not (self.smooths or len(x) > self.n_free or x.any()):  # least squares, which is solved already
             return self._value(0.0, 0.0, self.n, self.n / self.nu)
         try:
-            solved, logdet, _ = self.eliminate(np.append(np.zeros(self.n_free), phi))
+            solved, logdet, _ = self.eliminate(x, compact=True)
         except np.linalg.LinAlgError:
             return np.inf
-        return self._value(logdet, solved.fixed_logdet[0], solved.rss[0], solved.rss[0] / self.nu)
+        return self._value(logdet + solved.logdet, solved.fixed_logdet, solved.rss, solved.rss / self.nu)[0]
 
     def _value(self, logdet: Any, fixed_logdet: Any, rss: Any, relative: Any) -> Any:
         """The deviance from its parts, as numbers or arrays. ``relative`` is σ² in the outcome's unit."""

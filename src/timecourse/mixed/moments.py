@@ -6,7 +6,7 @@ be the matrix of the quadratic form rss = y′Ry at V₀. Setting rss and each o
     Σ_b tr(RVₐRV_b) δ_b + tr(RVₐ) σ² = −∂rss/∂θₐ,          Σ_b tr(RV_b) δ_b + ν σ² = rss.
 
 The traces are the first and second derivatives of the log-determinants, so one pass at θ and its neighbours gives them
-all. In a balanced design the solution is the maximum itself, and in most others it is close.
+all. For balanced growth curves or nested intercepts the solution is the maximum itself; elsewhere it is usually close.
 """
 
 import numpy as np

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 MAX_ITERATIONS = 1_000
+MAX_NEWTON_STEPS = 8
 TOLERANCE = 1e-6  # the fall in deviance that a Newton step may still promise
 STEP = 1e-6
 FLAT = 1e-3  # a share of the rough curvature
@@ -69,7 +70,7 @@ def newton(objectives: Objectives, start: np.ndarray, curvature: np.ndarray) -> 
     Each call takes a whole neighbourhood, so the Hessian comes with the gradient.
     """
     x, before, flat = start, np.inf, np.diag(FLAT * curvature)
-    for _ in range(8):
+    for _ in range(MAX_NEWTON_STEPS):
         points = objectives(neighbourhood(x))
         point = points.first()
         hessian, slopes = _differences(point, points.gradient[1:], points.carried[1:], STEP)

@@ -12,6 +12,8 @@ from timecourse.mixed.pairs import Pairs
 
 # The products cost the square of K's size, and for a larger K more than they save.
 _MAX_ENTRIES = 48
+# Each kind of P has sums in every parent. They may take this many times the room of the groups' own blocks.
+_MAX_GROWTH = 8
 _SAME = 1e-12
 
 
@@ -27,7 +29,7 @@ def pool(levels: list[Level], blocks: list[np.ndarray]) -> tuple[Level, np.ndarr
     ordered = np.sort(keys)
     ends = ordered[:-1][ordered[1:] - ordered[:-1] > _SAME]
     n_kinds, parents = len(ends) + 1, levels[1].size
-    if n_kinds * parents > inner.size / 2:
+    if n_kinds > inner.size / 2 or n_kinds * parents * k[:, :, 0].size ** 2 > _MAX_GROWTH * blocks[0].size:
         return None
     kinds = ends.searchsorted(keys)
     distinct = entries.take(per_group(np.arange(inner.size), kinds), axis=1)

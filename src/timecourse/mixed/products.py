@@ -19,8 +19,8 @@ from timecourse.mixed.solver import Elimination, times_adjoint
 Solved = tuple[Elimination, float, Callable[[list[np.ndarray]], np.ndarray]]
 # The weights and their derivatives, a row for each φ; log|DRD| and its derivatives.
 Weights = tuple[np.ndarray, np.ndarray, float, np.ndarray]
-# Up to this many multiplications, a pass spends longer on calls to NumPy than on arithmetic.
-_LIGHT = 100_000
+# Up to about this many multiplications, a pass at θ and its neighbours costs less than one at each.
+_LIGHT = 600_000
 
 
 class Constant:
@@ -36,9 +36,9 @@ class Constant:
         else:
             pairs = sparse_pairs(levels, blocks)
         self._compact = levels, blocks, pairs
-        # Roughly the multiplications in a pass.
+        # Roughly the multiplications for one θ.
         work = sum(block.size * (block.shape[1] + len(block)) for block in blocks) + (pairs.size / 4 if pairs else 0)
-        self.is_light = work < _LIGHT
+        self.is_light = work * (layout.n_theta + 1) < _LIGHT
 
     def eliminate(self, theta: np.ndarray, phi: np.ndarray, compact: bool) -> Solved:
         levels, blocks, pairs = self._compact if compact else self._whole

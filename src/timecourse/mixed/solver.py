@@ -55,7 +55,7 @@ class Elimination:
         f = blocks[-1]
         self.fixed_inverse, self.fixed_logdet = invert(f[:-1, :-1])  # of X′V⁻¹X
         self.beta = multiply(self.fixed_inverse, f[:-1, -1:])[:, 0]
-        self.rss = f[-1, -1] - np.vecdot(f[-1, :-1], self.beta, axis=0)  # (y − Xβ)′V⁻¹(y − Xβ)
+        self.rss = f[-1, -1] - np.vecdot(f[-1, :-1].T, self.beta.T)  # (y − Xβ)′V⁻¹(y − Xβ)
         if not self.rss.min() > 0:
             raise np.linalg.LinAlgError
 
