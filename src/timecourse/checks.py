@@ -15,6 +15,7 @@ from pandas.api import types
 
 # What a number, a date or a clock time looks like once a spreadsheet has saved it as text.
 _NUMBER_AS_TEXT = re.compile(r"[-+−<>$€£]?\s*[.,]?\d[\d.,:/'\s-]*([eE][-+]?\d+|T[\d:.+Z-]+)?\s*[%€]?")
+_NUMERAL = re.compile(r"-?\d+(\.\d+)?")
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATE_KINDS = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
 
@@ -27,7 +28,7 @@ class DataError(ValueError):
 
 def label_text(value: Any) -> str:
     """One spelling for a label, so that 7, 7.0, '7.0' and ' 7' are the same person."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
+    if isinstance(value, (float, np.floating)) and float(value).is_integer():
         value = int(value)
     text = str(value).strip()
     return text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdecimal() else text
@@ -72,7 +73,7 @@ class Labels:
 def to_labels(values: pd.Series | np.ndarray) -> Labels:
     """Encode labels in a categorical's own order, or else sorted. Padding is ignored; a blank is missing."""
     if isinstance(values.dtype, np.dtype) and values.dtype.kind == "i":
-        return Labels(*_ranks(np.asarray(values.array if isinstance(values, pd.Series) else values, np.int64)))
+        return Labels(*rank(np.asarray(values.array if isinstance(values, pd.Series) else values, np.int64)))
     own_order = isinstance(values.dtype, pd.CategoricalDtype)
     if own_order:
         column = pd.Categorical(values)
@@ -92,23 +93,25 @@ def to_labels(values: pd.Series | np.ndarray) -> Labels:
 
 def _text_order(text: str) -> tuple[float, str, str]:
     """Numerals sort as the numbers do, so the reference level does not depend on the column's type."""
-    return (float(text) if re.fullmatch(r"-?\d+(\.\d+)?", text) else np.inf), text.casefold(), text
+    return (float(text) if _NUMERAL.fullmatch(text) else np.inf), text.casefold(), text
 
 
 def combine(parts: Sequence[np.ndarray]) -> np.ndarray:
     """Codes 0, 1, … for the combinations of several arrays of codes, in dictionary order."""
     codes = parts[0]
     for part in parts[1:]:
-        codes = _ranks(codes * (part.max(initial=0) + 1) + part)[0]
+        codes = rank(codes * (part.max(initial=0) + 1) + part)[0]
     return codes
 
 
-def _ranks(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each integer's place among the distinct ones, and those in order. Counting beats hashing if they are small."""
-    if not len(values) or values.min() < 0 or values.max() > 10 * len(values):
+def rank(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each integer's place among the distinct ones, and those in order. A table beats hashing if they are small."""
+    if not len(values) or (least := values.min()) < 0 or (most := values.max()) > 10 * len(values):
         return pd.factorize(values, sort=True)
-    used = np.bincount(values) > 0
-    return (used.cumsum() - 1)[values], used.nonzero()[0]
+    used = np.zeros(most + 1, bool)
+    used[values] = True
+    distinct = used.nonzero()[0]
+    return values - least if len(distinct) > most - least else (used.cumsum() - 1)[values], distinct
 
 
 def per_group(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -198,6 +201,8 @@ class Rows:
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """Values of these rows put back in their places in ``data``, with NaN elsewhere."""
+        if self._is_whole:
+            return np.asarray(values, float)
         full = np.full((len(self.data), *values.shape[1:]), np.nan)
         full[self.positions] = values
         return full
@@ -239,7 +244,7 @@ class Rows:
                 raise _not_numbers(name, levels)
             values = levels.to_numpy(float)[self.labels(name).codes]
         else:
-            values = values[self.positions]
+            values = values.copy() if self._is_whole else values[self.positions]
         if np.isinf(values).any():
             raise DataError(
                 f"Column {name!r} holds {values[np.isinf(values)][0]}: correct it, or set it to NaN to drop the row."
@@ -271,11 +276,11 @@ class Rows:
         moments = pd.to_timedelta(series) if kind.startswith("timedelta") else pd.to_datetime(series)
         return ((moments - moments.min()) / pd.Timedelta(1, unit)).to_numpy(float)
 
-    def steps(self, name: str, remedy: str) -> np.ndarray:
+    def steps(self, name: str, remedy: str, unit: str | None = None) -> np.ndarray:
         """The column as whole numbers of steps."""
-        time = self.numbers(name)
+        time = self.time(name, unit)
         whole = np.rint(time)
-        if (off := np.abs(time - whole) > 1e-8).any():
+        if (time != whole).any() and (off := np.abs(time - whole) > 1e-8).any():
             raise DataError(f"Column {name!r} must count whole steps, but holds {time[off][0]:g}: {remedy}.")
         return whole.astype(np.int64)
 
@@ -308,10 +313,11 @@ def _read(series: pd.Series) -> np.ndarray | Labels:
 def _refuse_twins(name: str, series: pd.Series, levels: pd.Index) -> None:
     if levels.inferred_type == "string" and not isinstance(series.dtype, pd.CategoricalDtype):
         # The levels are sorted without regard to case or leading zeros, so twins are neighbours.
-        for first, second in pairwise(levels.tolist()):
-            if _without_zeros(first).casefold() == _without_zeros(second).casefold():
+        texts = levels.tolist()
+        for i, pair in enumerate(pairwise([_without_zeros(text).casefold() for text in texts])):
+            if pair[0] == pair[1]:
                 raise DataError(
-                    f"Column {name!r} has both {first!r} and {second!r}: spell them alike, "
+                    f"Column {name!r} has both {texts[i]!r} and {texts[i + 1]!r}: spell them alike, "
                     "or, if they differ, convert the column with .astype('category')."
                 )
 

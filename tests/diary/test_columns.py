@@ -63,6 +63,16 @@ def test_a_lag_is_a_look_up_by_time(seed, steps):
     assert_allclose(tc.lag(data, "x", time="b", by="a", steps=steps, average=True)[f"x_b_lag{steps}"], expected)
 
 
+def test_people_who_each_have_days_of_their_own_lag_as_those_who_share_them():
+    rng = np.random.default_rng(0)
+    person, day = np.divmod(np.arange(300), 10)
+    shared = pd.DataFrame({"id": person, "day": day, "x": rng.normal(size=300)}).sample(frac=0.8, random_state=rng)
+    own = shared.assign(day=shared["day"] + 7 * shared["id"])
+    first, second = (tc.lag(data, "x", time="day", by="id")["x_lag1"] for data in (shared, own))
+    assert first.notna().sum() > 100
+    pd.testing.assert_series_equal(first, second)
+
+
 def test_a_lag_crosses_no_person_night_or_prompt_that_everyone_skipped():
     data = pd.DataFrame({"id": [1, 1, 1, 1, 2], "day": [1, 1, 1, 2, 2], "prompt": [1, 2, 4, 5, 6], "x": range(5)})
     assert_array_equal(tc.lag(data, "x", time="prompt", by=["id", "day"])["x_lag1"], [np.nan, 0, *[np.nan] * 3])

@@ -220,3 +220,12 @@ def test_renaming_one_tables_columns_leaves_later_tables_alone():
     first, second = (tc.mixed("y ~ time + (1 | id)", DATA) for _ in range(2))
     first.coef.columns.name = first.variances.columns.name = "mine"
     assert second.coef.columns.name is None and second.variances.columns.name is None
+
+
+def test_editing_the_frame_in_place_leaves_a_fit_as_it_was():
+    data = DATA.copy()
+    fit, untouched = (tc.mixed("y ~ time + (1 + time | id)", frame) for frame in (data, DATA))
+    data.loc[:, ["y", "time"]] = 0.0
+    data.loc[:, "id"] = 0
+    assert_allclose(fit.residuals, untouched.residuals)
+    assert_allclose(fit.predict(DATA), untouched.predict(DATA))

@@ -77,7 +77,7 @@ def _residual(values: np.ndarray, basis: list[np.ndarray], codes: np.ndarray) ->
 def group_means(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Each row's group mean, over the values that are not NaN. It is exact for a group of equal values."""
     present = ~np.isnan(values)
-    seen, groups = values[present], codes[present]
+    seen, groups = (values, codes) if present.all() else (values[present], codes[present])
     anchor = np.full(codes.max() + 1, np.nan)
     anchor[groups] = seen
     totals, counts = (np.bincount(groups, weights, len(anchor)) for weights in (seen - anchor[groups], None))

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from timecourse.checks import DataError, Labels, Names, Rows, combine, whole_number
-from timecourse.diary.centring import group_means, numbers, some
+from timecourse.checks import DataError, Labels, Names, Rows, rank, whole_number
+from timecourse.diary.centring import group_means, some
 from timecourse.mixed import MixedFit
 
 
@@ -34,19 +34,20 @@ def lag(
     clock = _Clock(data, time, some("by", by), unit)
     for name in some("columns", columns):
         rows = Rows(data, [name])
-        is_present = np.isin(clock.positions, rows.positions, kind="table")
-        source = clock.earlier(steps, is_present, shared=average)
+        is_present = np.zeros(len(data), bool)
+        is_present[rows.positions] = True
+        source = clock.earlier(steps, is_present[clock.positions], shared=average)
         if (source < 0).all():
             raise DataError(
                 f"No value of {name!r} comes {steps} step(s) of {time!r} before another row of its series: "
                 "number the occasions 1, 2, 3, …, or give the spacing as steps=."
             )
         if average:
-            values = group_means(numbers(data, name)[clock.positions], combine([clock.series, clock.ranks]))
+            values = group_means(rows.spread(rows.numbers(name))[clock.positions], rank(clock.slots)[0])
         elif isinstance(rows.predictor(name), Labels):
             values = data[name].array.take(clock.positions)
         else:
-            values = numbers(data, name)[clock.positions]
+            values = rows.spread(rows.numbers(name))[clock.positions]
         places = np.full(len(data), -1)
         places[clock.positions] = source
         label = f"{name}_{time}_lag{steps}" if average else f"{name}_lag{steps}"
@@ -98,16 +99,20 @@ class _Clock:
         self.data, self.time, self.by = data, time, by
         rows = Rows(data, [time, *by])
         self.positions, self.series = rows.positions, rows.groups(by)
-        counted = Rows(pd.DataFrame({time: rows.time(time, unit)}), [time])
-        whole = counted.steps(time, "number the prompts as scheduled, missed ones included, or use plain dates")
-        self.ranks, self.times = pd.factorize(whole, sort=True)
+        remedy = "number the prompts as scheduled, missed ones included, or use plain dates"
+        self.ranks, self.times = rank(rows.steps(time, remedy, unit))
+        # Each series has a slot for each time, and a last one that stands for any time that nobody has.
+        self.slots = self.series * (len(self.times) + 1) + self.ranks
 
     def earlier(self, steps: int, eligible: np.ndarray, shared: bool = False) -> np.ndarray:
         """Each row's ``eligible`` row ``steps`` earlier in its series, or -1. Times may repeat only if ``shared``."""
-        before = pd.Index(self.times).get_indexer(self.times - steps)[self.ranks]
-        # Number each row's own (series, time) and the one that it looks for. A time that nobody has is rank -1.
-        own, wanted = np.split(combine([np.tile(self.series, 2), np.concatenate([self.ranks, before]) + 1]), 2)
-        sources, row_at = np.flatnonzero(eligible), np.full(2 * len(own), -1)
+        count = len(self.times)
+        moves = pd.Index(self.times).get_indexer(self.times - steps) % (count + 1) - np.arange(count)
+        own, wanted = self.slots, self.slots + moves[self.ranks]
+        size = (int(self.series.max()) + 1) * (count + 1)
+        if size > 4 * len(own):  # most slots are empty, so number the others
+            (own, wanted), size = np.split(rank(np.concatenate([own, wanted]))[0], 2), 2 * len(own)
+        sources, row_at = np.flatnonzero(eligible), np.full(size, -1, np.min_scalar_type(-len(own)))
         row_at[own[sources]] = sources
         if not shared and np.count_nonzero(row_at >= 0) < len(sources):
             rows = Rows(self.data.iloc[self.positions[sources]], [self.time, *self.by])
