@@ -89,6 +89,14 @@ def test_running_out_of_iterations_is_not_convergence(monkeypatch):
     assert "NOT CONVERGED" in repr(fit)
 
 
+def test_a_slope_under_rounding_noise_is_not_convergence():
+    def noisy(x):
+        return Points(x, np.zeros(len(x)), -2 + 1e7 * (x > 5e-7), x, x)
+
+    assert newton(noisy, np.zeros(1), np.ones(1)) is None
+    assert not minimise(lambda x: noisy(x[None]).first(), np.zeros(1), np.ones(1)).converged
+
+
 def test_a_higher_maximum_at_zero_is_found():
     """The likelihood of this draw has two maxima, and the usual start leads to the lower."""
     data = tc.lag(tc.datasets.lag_bias(48, occasions=7), "na", time="occasion", by="id")

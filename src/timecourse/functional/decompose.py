@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import linalg, sparse
 from scipy.interpolate import make_interp_spline
 
-from timecourse.checks import DataError
+from timecourse.checks import DataError, per_group
 from timecourse.functional.readings import GRID, Readings, trapezoid_weights
 from timecourse.mixed import bases, mixed
 
@@ -84,6 +84,9 @@ def at_own_times(data: Readings) -> Decomposition:
             f"There are only {rows:,} rows for {n:,} values of {data.person!r}: to show how curves vary, more people "
             "need two readings or more. Check that the data are in long form."
         )
+    if 2 * len(data.times) <= rows:  # times are shared, so readings can be compared without a model
+        time = data.times.searchsorted(data.u)
+        data.require_differences(data.y - per_group(data.y, time)[time])
     grid = np.linspace(0, 1, GRID)
     left, mean = _pooled_mean(data, grid)
     data.require_differences(left)

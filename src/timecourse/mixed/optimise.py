@@ -77,7 +77,11 @@ def newton(objectives: Objectives, start: np.ndarray, curvature: np.ndarray) -> 
         if not point.value < before + TOLERANCE / 100 or lapack.dpotrf(hessian - flat)[1]:
             break
         direction = _solve(hessian, point.gradient)
-        if np.abs(direction).max() < SETTLED / 20 and point.gradient @ direction < TOLERANCE:
+        if (
+            np.abs(direction).max() < SETTLED / 20
+            and point.gradient @ direction < TOLERANCE
+            and _is_level(point, curvature)
+        ):
             return Optimum(point, True, _solve(hessian, 2 * np.eye(len(x))), slopes, False)
         x, before = x - direction, point.value
         if np.abs(x - start).max() > REACH:
@@ -115,7 +119,7 @@ def minimise(
             point = downhill
         elif point.gradient @ _solve(hessian, point.gradient) < 10 * TOLERANCE:
             polished = _polish(objective, point, hessian)
-            converged, moved = bool(np.isfinite(point.value)), np.abs(polished.x - point.x).max()
+            converged, moved = _is_level(polished, curvature), np.abs(polished.x - point.x).max()
             point = polished
             if moved < SETTLED or is_polished:
                 break
@@ -151,6 +155,11 @@ def _updated(hessian: np.ndarray, s: np.ndarray, y: np.ndarray) -> np.ndarray:
     if found < 0.2 * assumed:  # Powell's damping
         y = expected + miss * 0.8 * assumed / (assumed - found)
     return hessian + y[:, None] * y / (s @ y) - expected[:, None] * expected / assumed
+
+
+def _is_level(point: Point, curvature: np.ndarray) -> bool:
+    """Where rounding has taken over, differences give a huge Hessian, and by that any gradient would look small."""
+    return bool(np.isfinite(point.value) and (point.gradient**2 / curvature).sum() < 1e-3)
 
 
 def _solve(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
