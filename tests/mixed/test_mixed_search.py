@@ -97,6 +97,15 @@ def test_a_slope_under_rounding_noise_is_not_convergence():
     assert not minimise(lambda x: noisy(x[None]).first(), np.zeros(1), np.ones(1)).converged
 
 
+def test_a_minimum_that_rounding_hides_in_the_value_is_reached_by_the_gradient():
+    def coarse(x):
+        return Point(x, np.round(x @ x, 3), 2 * x)
+
+    found = minimise(coarse, np.array([0.01, -0.01]), np.ones(2))
+    assert found.converged
+    assert_allclose(found.point.x, 0, atol=1e-6)
+
+
 def test_a_higher_maximum_at_zero_is_found():
     """The likelihood of this draw has two maxima, and the usual start leads to the lower."""
     data = tc.lag(tc.datasets.lag_bias(48, occasions=7), "na", time="occasion", by="id")

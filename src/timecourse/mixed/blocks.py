@@ -4,6 +4,8 @@ The group is the last axis. For the usual 1 × 1 and 2 × 2 blocks, an operation
 operations rather than thousands of tiny matrix ones.
 """
 
+from typing import TypeAlias
+
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
@@ -11,6 +13,8 @@ from scipy.linalg import lapack
 # Past this many multiplications for each entry read, BLAS on each group beats vector operations across groups.
 _SMALL = 25
 _SIGNS = np.array([[[1.0], [-1.0]], [[-1.0], [1.0]]])
+
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
 def transpose(a: np.ndarray) -> np.ndarray:
@@ -36,7 +40,7 @@ def multiply(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return (_groups_first(a) @ _groups_first(b)).transpose(1, 2, 0)
 
 
-def premultiply(matrix: np.ndarray | sparse.sparray, b: np.ndarray) -> np.ndarray:
+def premultiply(matrix: Matrix, b: np.ndarray) -> np.ndarray:
     """``matrix @ b[g]``, for one matrix or a stack."""
     if matrix.ndim == 3:
         return multiply(matrix, b)
@@ -49,6 +53,31 @@ def sum_products(a: np.ndarray, b: np.ndarray, starts: np.ndarray, trials: int) 
         return (transpose(a).reshape(a.shape[1], -1) @ transpose(b).reshape(b.shape[1], -1).T)[:, :, None]
     sums = np.add.reduceat(by_trial(multiply(transpose(a), b), trials), starts, axis=2)
     return sums.reshape(*sums.shape[:2], -1)
+
+
+def by_rows(parts: list[np.ndarray]) -> np.ndarray:
+    """The matrices side by side, stored row after row. NumPy copies a narrow one much faster a column at a time."""
+    rows, first = np.empty((len(parts[0]), sum(part.shape[1] for part in parts))), 0
+    for part in parts:
+        for piece in part.T[:, :, None] if part.shape[1] < 5 else [part]:
+            rows[:, first : first + piece.shape[1]] = piece
+            first += piece.shape[1]
+    return rows
+
+
+def grouped_products(z: Matrix, rows: Matrix, codes: np.ndarray, size: int) -> np.ndarray:
+    """``z.T @ rows`` within each of ``size`` groups, with the group as the first axis."""
+    q = z.shape[1]
+    if size == 1:
+        spread = z.T
+    elif isinstance(z, np.ndarray):
+        places, ends = np.arange(size * q).reshape(size, q).take(codes, axis=0), np.arange(0, z.size + 1, q)
+        spread = sparse.csc_array((by_rows([z]).ravel(), places.ravel(), ends), shape=(size * q, len(codes)))
+    else:
+        places = np.repeat(codes * q, np.diff(z.indptr)) + z.indices
+        spread = sparse.csc_array((z.data, places, z.indptr), shape=(size * q, len(codes)))
+    product = spread @ rows
+    return (product if isinstance(product, np.ndarray) else product.toarray()).reshape(size, q, -1)
 
 
 def invert(a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,75 +6,18 @@ there for each group contained. The last level is [X y].
 """
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from timecourse.checks import DataError, is_nested, per_group
 from timecourse.formula.design import MAX_CELLS
-from timecourse.mixed.blocks import multiply, transpose
+from timecourse.mixed.blocks import Matrix, by_rows, grouped_products
+from timecourse.mixed.level import SPARSE_FROM, Level
 from timecourse.mixed.terms import Term
 
 MAX_CROSSED = 4_000
 MAX_BLOCK_CELLS = 50_000_000
-_SPARSE_FROM = 32
-
-Matrix: TypeAlias = np.ndarray | sparse.csr_array
-
-
-@dataclass
-class Level:
-    """One step of the elimination. Groups are numbered so that those with the same parent are adjacent."""
-
-    columns: slice
-    size: int
-    ancestors: list[np.ndarray]  # for each outer level, the group there of each group here
-    cells: tuple[np.ndarray, ...]  # the row, the column and the θ of each non-zero cell of Λ
-    weights: np.ndarray  # how many groups each one stands for
-
-    @cached_property
-    def width(self) -> int:
-        return self.columns.stop - self.columns.start
-
-    @cached_property
-    def starts(self) -> list[np.ndarray]:
-        """For each outer level, where each of its groups' members begin."""
-        return [np.searchsorted(groups, np.arange(groups[-1] + 1)) for groups in self.ancestors]
-
-    @cached_property
-    def _selector(self) -> tuple[slice, np.ndarray]:
-        """The run of θ that holds the level's own, and the 0-1 matrix that takes it to Λ, flattened."""
-        row, column, which = self.cells
-        own = slice(which[0], which.max() + 1)
-        selector = np.zeros((self.width**2, own.stop - own.start))
-        selector[row * self.width + column, which - own.start] = 1
-        return own, selector
-
-    def factors(self, theta: np.ndarray) -> tuple[Matrix, Matrix]:
-        """Λ and Λ′. At one trial of θ, one matrix serves every group of the level; at several, it takes a stack."""
-        (row, column, which), q = self.cells, self.width
-        if theta.shape[1] > 1:
-            own, selector = self._selector
-            stack = selector.dot(theta[own]).repeat(self.size, axis=0).reshape(q, q, -1)
-            return stack, transpose(stack)
-        if q > _SPARSE_FROM:
-            factor = sparse.csr_array((theta[which, 0], (row, column)), shape=(q, q))
-        else:
-            factor = np.zeros((q, q))
-            factor[row, column] = theta[which, 0]
-        return factor, factor.T
-
-    def add_gradient(self, gradient: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
-        """Add to ``gradient``, at each trial, the slopes in θ whose slope in Λ is Σ ``left[g] @ right[g]``."""
-        if gradient.shape[1] > 1:
-            own, selector = self._selector
-            in_factor = multiply(left, right).reshape(len(selector), self.size, -1)
-            gradient[own] += selector.T.dot(np.add.reduce(in_factor, axis=1))
-        else:
-            row, column, which = self.cells
-            np.add.at(gradient[:, 0], which, np.einsum("kcg,kcg->c", transpose(left)[:, row], right[:, column]))
 
 
 @dataclass
@@ -129,7 +72,7 @@ class Layout:
         """The rows C = [Z₁ Z₂ … X y], each in the columns of its own groups. Sparse if wide, unless ``dense``."""
         if not self._is_wide:
             order = sorted(range(len(zs)), key=lambda i: self.places[i].level)
-            return _by_rows([*(zs[i] for i in order), fixed])
+            return by_rows([*(zs[i] for i in order), fixed])
         n = len(fixed)
         if dense and n * self.width > MAX_CELLS:
             raise DataError(
@@ -142,7 +85,7 @@ class Layout:
         columns = np.hstack([first[:, None] + np.arange(v.shape[1]) for first, v in zip(firsts, values, strict=True)])
         ends = np.arange(n + 1) * columns.shape[1]
         rows = sparse.csr_array((np.hstack(values).ravel(), columns.ravel(), ends), shape=(n, self.width))
-        return rows.toarray() if dense or self.width <= _SPARSE_FROM else rows
+        return rows.toarray() if dense or self.width <= SPARSE_FROM else rows
 
     def cross_products(self, rows: Matrix) -> list[np.ndarray]:
         """For each level and group, [Z′Z  Z′O], where O holds the columns of all outer levels."""
@@ -158,34 +101,9 @@ class Layout:
         ]
 
 
-def _by_rows(parts: list[np.ndarray]) -> np.ndarray:
-    """The matrices side by side, stored row after row. NumPy copies a narrow one much faster a column at a time."""
-    rows, first = np.empty((len(parts[0]), sum(part.shape[1] for part in parts))), 0
-    for part in parts:
-        for piece in part.T[:, :, None] if part.shape[1] < 5 else [part]:
-            rows[:, first : first + piece.shape[1]] = piece
-            first += piece.shape[1]
-    return rows
-
-
 def _sums(rows: Matrix, level: Level, codes: np.ndarray, size: int) -> np.ndarray:
     sums = grouped_products(rows[:, level.columns], rows, codes, size)
     return np.ascontiguousarray(sums[:, :, level.columns.start :].transpose(1, 2, 0))
-
-
-def grouped_products(z: Matrix, rows: Matrix, codes: np.ndarray, size: int) -> np.ndarray:
-    """``z.T @ rows`` within each of ``size`` groups, with the group as the first axis."""
-    q = z.shape[1]
-    if size == 1:
-        spread = z.T
-    elif isinstance(z, np.ndarray):
-        places, ends = np.arange(size * q).reshape(size, q).take(codes, axis=0), np.arange(0, z.size + 1, q)
-        spread = sparse.csc_array((_by_rows([z]).ravel(), places.ravel(), ends), shape=(size * q, len(codes)))
-    else:
-        places = np.repeat(codes * q, np.diff(z.indptr)) + z.indices
-        spread = sparse.csc_array((z.data, places, z.indptr), shape=(size * q, len(codes)))
-    product = spread @ rows
-    return (product if isinstance(product, np.ndarray) else product.toarray()).reshape(size, q, -1)
 
 
 def _chain(terms: list[Term], series: np.ndarray | None) -> list[np.ndarray]:

@@ -77,11 +77,8 @@ def newton(objectives: Objectives, start: np.ndarray, curvature: np.ndarray) -> 
         if not point.value < before + TOLERANCE / 100 or lapack.dpotrf(hessian - flat)[1]:
             break
         direction = _solve(hessian, point.gradient)
-        if (
-            np.abs(direction).max() < SETTLED / 20
-            and point.gradient @ direction < TOLERANCE
-            and _is_level(point, curvature)
-        ):
+        is_settled = np.abs(direction).max() < SETTLED / 20 and point.gradient @ direction < TOLERANCE
+        if is_settled and _is_level(point, curvature):
             return Optimum(point, True, _solve(hessian, 2 * np.eye(len(x))), slopes, False)
         x, before = x - direction, point.value
         if np.abs(x - start).max() > REACH:
@@ -109,23 +106,27 @@ def minimise(
     for _ in range(20):
         before = point.value
         point = descend(objective, point, hessian)
-        hessian, slopes = _differences(
-            point, *_at_each(objective, objectives, point.x + step * np.eye(len(start))), step
-        )
+        near = _at_each(objective, objectives, point.x + step * np.eye(len(start)))
+        hessian, slopes = _differences(point, *near, step)
         values, vectors = np.linalg.eigh(hessian / scale / scale[:, None])
         hessian = (vectors * np.maximum(np.abs(values), 1e-6)) @ vectors.T * scale * scale[:, None]
         downhill = _leave_saddle(objective, point, vectors[:, 0] / scale) if values[0] < -1e-6 else None
         if downhill is not None:
             point = downhill
-        elif point.gradient @ _solve(hessian, point.gradient) < 10 * TOLERANCE:
-            polished = _polish(objective, point, hessian)
+        elif _promise(point, hessian) < 10 * TOLERANCE:
+            polished = _polish(objective, point, hessian, curvature)
             converged, moved = _is_level(polished, curvature), np.abs(polished.x - point.x).max()
             point = polished
             if moved < SETTLED or is_polished:
                 break
             is_polished = True  # once more round, for the Hessian at the new place
         elif point.value >= before:
-            break
+            # Rounding in the deviance can hide the last small gain, which the gradient still shows.
+            trial = objective(point.x - _solve(hessian, point.gradient))
+            is_sound = trial.value < point.value + 1_000 * TOLERANCE
+            if not (is_sound and _promise(trial, hessian) < _promise(point, hessian) / 10 < 1_000 * TOLERANCE):
+                break
+            point = trial
     curved = vectors[:, values > 1e-6] / scale[:, None]
     return Optimum(point, converged, 2 * (curved / values[values > 1e-6]) @ curved.T, slopes, values[0] < FLAT)
 
@@ -155,6 +156,11 @@ def _updated(hessian: np.ndarray, s: np.ndarray, y: np.ndarray) -> np.ndarray:
     if found < 0.2 * assumed:  # Powell's damping
         y = expected + miss * 0.8 * assumed / (assumed - found)
     return hessian + y[:, None] * y / (s @ y) - expected[:, None] * expected / assumed
+
+
+def _promise(point: Point, hessian: np.ndarray) -> float:
+    """Twice the fall in deviance that a Newton step promises."""
+    return point.gradient @ _solve(hessian, point.gradient)
 
 
 def _is_level(point: Point, curvature: np.ndarray) -> bool:
@@ -203,14 +209,15 @@ def _leave_saddle(objective: Objective, point: Point, direction: np.ndarray) -> 
     return None
 
 
-def _polish(objective: Objective, point: Point, hessian: np.ndarray) -> Point:
+def _polish(objective: Objective, point: Point, hessian: np.ndarray, curvature: np.ndarray) -> Point:
     """Newton steps. They gain digits, and they take a variance that belongs at zero all the way there."""
     for _ in range(8):
-        direction = -_solve(hessian, point.gradient)
-        if np.abs(direction).max() < SETTLED / 20:
+        direction, is_level = -_solve(hessian, point.gradient), _is_level(point, curvature)
+        if np.abs(direction).max() < SETTLED / 20 and is_level:
             break
         trial = objective(point.x + direction)
-        if not trial.value < point.value + TOLERANCE / 100:
+        # Across a very narrow valley, the step to its floor gains less than the deviance's rounding error.
+        if not trial.value < point.value + (TOLERANCE / 100 if is_level else 100 * TOLERANCE):
             break
         point = trial
     return point

@@ -10,8 +10,8 @@ from itertools import accumulate, pairwise
 import numpy as np
 from scipy import sparse
 
-from timecourse.mixed.blocks import transpose
-from timecourse.mixed.layout import Level, Matrix
+from timecourse.mixed.blocks import Matrix, transpose
+from timecourse.mixed.level import Level
 
 _MAX_PRODUCTS = 30_000_000
 # How many multiplications of dense matrices take the time of one sparse product.

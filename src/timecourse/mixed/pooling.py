@@ -7,7 +7,8 @@ K[a, i] K[b, j] in each parent group. A design in waves has few distinct P howev
 import numpy as np
 
 from timecourse.checks import per_group
-from timecourse.mixed.layout import Level, grouped_products
+from timecourse.mixed.blocks import grouped_products
+from timecourse.mixed.level import Level
 from timecourse.mixed.pairs import Pairs
 
 # The products cost the square of K's size, and for a larger K more than they save.

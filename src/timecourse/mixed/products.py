@@ -9,8 +9,9 @@ from functools import partial
 
 import numpy as np
 
+from timecourse.mixed.blocks import Matrix
 from timecourse.mixed.correlations import Markov
-from timecourse.mixed.layout import MAX_BLOCK_CELLS, Layout, Matrix
+from timecourse.mixed.layout import MAX_BLOCK_CELLS, Layout
 from timecourse.mixed.noise import Noise
 from timecourse.mixed.pairs import Pairs, sparse_pairs
 from timecourse.mixed.pooling import pool

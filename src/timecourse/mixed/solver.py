@@ -24,7 +24,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from timecourse.mixed.blocks import by_trial, invert, multiply, premultiply, sum_products, transpose
-from timecourse.mixed.layout import Level
+from timecourse.mixed.level import Level
 from timecourse.mixed.pairs import Pairs
 
 
