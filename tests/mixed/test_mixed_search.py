@@ -106,6 +106,18 @@ def test_a_minimum_that_rounding_hides_in_the_value_is_reached_by_the_gradient()
     assert_allclose(found.point.x, 0, atol=1e-6)
 
 
+def test_the_floor_of_a_narrow_valley_is_reached_though_rounding_raises_its_value():
+    start = np.array([1e-10])
+    found = minimise(lambda x: Point(x, 1e-6 * (x[0] < start[0] / 2), 1e10 * x), start, np.ones(1))
+    assert found.converged and abs(found.point.gradient[0]) < 1e-3
+
+
+def test_a_plain_growth_model_needs_no_search_beyond_newtons(monkeypatch):
+    monkeypatch.setattr(optimise, "MAX_ITERATIONS", 0)
+    formula = "achievement ~ grade + (1 + grade | child_id) + (1 | school_id)"
+    assert tc.mixed(formula, tc.datasets.school_growth()).converged
+
+
 def test_a_higher_maximum_at_zero_is_found():
     """The likelihood of this draw has two maxima, and the usual start leads to the lower."""
     data = tc.lag(tc.datasets.lag_bias(48, occasions=7), "na", time="occasion", by="id")

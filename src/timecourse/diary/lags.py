@@ -42,12 +42,10 @@ def lag(
                 f"No value of {name!r} comes {steps} step(s) of {time!r} before another row of its series: "
                 "number the occasions 1, 2, 3, …, or give the spacing as steps=."
             )
+        read = rows.numbers(name) if average else rows.predictor(name)
+        values = (data[name].array if isinstance(read, Labels) else rows.spread(read)).take(clock.positions)
         if average:
-            values = group_means(rows.spread(rows.numbers(name))[clock.positions], rank(clock.slots)[0])
-        elif isinstance(rows.predictor(name), Labels):
-            values = data[name].array.take(clock.positions)
-        else:
-            values = rows.spread(rows.numbers(name))[clock.positions]
+            values = group_means(values, rank(clock.slots)[0])
         places = np.full(len(data), -1)
         places[clock.positions] = source
         label = f"{name}_{time}_lag{steps}" if average else f"{name}_lag{steps}"

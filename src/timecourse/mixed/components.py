@@ -30,7 +30,7 @@ def components(estimate: Estimate, z: np.ndarray | None = None) -> dict[Key, flo
         g = sigma2 * term.covariance(theta)
         for i, name in enumerate(term.names):
             found[Key("var", term.label, name)] = g[i, i]
-            for j in (j for j in range(i) if term.pattern[i, j] >= 0):
+            for j in np.flatnonzero(term.pattern[i, :i] >= 0):
                 product = g[i, i] * g[j, j]
                 found[Key("cov", term.label, term.names[j], name)] = g[i, j]
                 found[Key("corr", term.label, term.names[j], name)] = g[i, j] / np.sqrt(product) if product else np.nan

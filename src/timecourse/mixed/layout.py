@@ -37,7 +37,7 @@ class Layout:
         used = sorted(set(hosts))
         self.codes = [chain[-1]]
         for i in reversed(used):
-            self.codes.insert(0, _ranks(per_group(self.codes[0], chain[i]))[chain[i]])
+            self.codes.insert(0, _sorted_places(per_group(self.codes[0], chain[i]))[chain[i]])
         cells: list[list[tuple[int, int, int]]] = [[] for _ in self.codes]
         widths = [0] * len(used) + [n_fixed + 1]
         self.places, self.n_theta = [], 0
@@ -129,14 +129,14 @@ def _strictly_nested(inner: np.ndarray, outer: np.ndarray) -> bool:
     return inner.max() > outer.max() and is_nested(inner, outer)
 
 
-def _ranks(values: np.ndarray) -> np.ndarray:
+def _sorted_places(values: np.ndarray) -> np.ndarray:
     """Each entry's place in sorted order; ties keep their own."""
-    ranks = np.empty_like(values)
-    ranks[values.argsort(kind="stable")] = np.arange(len(values))
-    return ranks
+    places = np.empty_like(values)
+    places[values.argsort(kind="stable")] = np.arange(len(values))
+    return places
 
 
 def _rank_within(host: np.ndarray) -> np.ndarray:
     """0 for the first entry with each value, 1 for the second, and so on."""
     counts = np.bincount(host)
-    return _ranks(host) - (counts.cumsum() - counts)[host]
+    return _sorted_places(host) - (counts.cumsum() - counts)[host]

@@ -64,7 +64,7 @@ class Elimination:
     ) -> tuple[list[np.ndarray], np.ndarray]:
         """S for each level, and the gradient in θ, of log|V| + ``fixed`` · log|X′V⁻¹X| + ``residual`` · rss.
 
-        The gradient does not need the ``innermost`` level's S, which is the largest.
+        The gradient does not need the ``innermost`` level's S, which is the largest. With ``pairs`` it is never made.
         """
         v = np.empty((len(self.beta) + 1, self.trials))
         v[:-1], v[-1] = -self.beta, 1.0

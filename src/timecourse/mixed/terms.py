@@ -70,7 +70,7 @@ class Term:
 
     def factor(self, theta: np.ndarray) -> np.ndarray:
         """Λ."""
-        return theta[self.pattern] * (self.pattern >= 0)
+        return np.append(theta, 0.0)[self.pattern]
 
     def covariance(self, theta: np.ndarray) -> np.ndarray:
         """G / σ², in the units of the data."""
